@@ -1,0 +1,1 @@
+"""Sessions, transactions and one handler for each kind of statement."""

@@ -1,0 +1,1 @@
+"""The DuckDB instance, scans of Snapshots and the writing of files."""

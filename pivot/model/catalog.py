@@ -1,0 +1,178 @@
+"""What a datastore holds, and the changes that can be committed to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from pivot.model.snapshot import AsOf, Bounds, DataFile, Scalar, Snapshot, TableDefinition
+from pivot.model.types import Field
+
+
+@dataclass(frozen=True, slots=True)
+class SchemaEntry:
+    name: str
+    comment: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TableEntry:
+    id: str
+    schema: str
+    name: str
+    folder: str = ""  # under the datastore's location; it stays put on a rename
+
+
+@dataclass(frozen=True, slots=True)
+class ViewSource:
+    """A table or view that a view reads, by id, so that the view follows it through a rename."""
+
+    written: tuple[str, ...]  # the name as the view's text has it
+    datastore: str | None  # None for the view's own
+    id: str
+    columns: tuple[tuple[str, str], ...]  # each column's key, and its name when the view was made
+    used: tuple[str, ...]  # the keys of the columns that the view reads
+
+
+@dataclass(frozen=True, slots=True)
+class ViewEntry:
+    id: str
+    schema: str
+    name: str
+    query: str  # as the user wrote it
+    columns: tuple[Field, ...]
+    sources: tuple[ViewSource, ...] = ()
+    comment: str | None = None
+    column_comments: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class DroppedTable:
+    table: TableEntry
+    dropped_at: float
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Immutable. A datastore keeps handing out the same object for as long as no name changes."""
+
+    schemas: Mapping[str, SchemaEntry] = field(default_factory=dict)
+    relations: Mapping[tuple[str, str], TableEntry | ViewEntry] = field(default_factory=dict)  # by schema and name
+    dropped: tuple[DroppedTable, ...] = ()  # kept by the datastore, oldest first
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    version: int
+    committed_at: float
+    operation: str
+    user: str | None
+    rows_added: int | None
+    rows_removed: int | None
+    files_added: int | None
+    files_removed: int | None
+    data_change: bool = True
+
+
+class State(Protocol):
+    """A datastore at one moment. A commit is in it whole or not at all, however late a table is asked for."""
+
+    @property
+    def catalog(self) -> Catalog: ...
+
+    def snapshot(self, table: TableEntry) -> Snapshot:
+        """The same object for as long as the table does not change. A table that cannot be read fails alone."""
+
+    def definition(self, table: TableEntry) -> TableDefinition:
+        """The snapshot's definition, without listing files where that is cheaper."""
+
+
+class Datastore(Protocol):
+    """Safe to use from any thread."""
+
+    name: str
+    kind: str
+    location: str  # for display: it holds no secret
+
+    def state(self) -> State:
+        """The newest state that this process knows, its own commits included. Cheap enough for every statement."""
+
+    def refresh(self) -> None:
+        """Take in what other processes committed. If it raises, the last state keeps serving."""
+
+    def snapshot_as_of(self, table: TableEntry, moment: AsOf) -> Snapshot: ...
+
+    def history(self, table: TableEntry) -> Sequence[HistoryEntry]:
+        """The retained commits, oldest first."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenFile:
+    """A finished Parquet file in the staging directory."""
+
+    local_path: Path
+    rows: int
+    partition: Mapping[str, Scalar | None]
+    bounds: Mapping[str, Bounds]
+
+
+@dataclass(frozen=True, slots=True)
+class TableChange:
+    table: TableEntry
+    base: Snapshot  # what the change was worked out from: committed, or from new_table()
+    operation: str  # INSERT, UPDATE, COMPACT, …
+    added: tuple[DataFile, ...] = ()
+    removed: tuple[DataFile, ...] = ()
+    redefined: Snapshot | None = None  # from redefine(), if the definition changes
+    data_change: bool = True  # False for compaction, which moves rows and changes none
+    # The change holds only if no row has been added or changed since `base`: an upsert, or SET NOT NULL.
+    depends_on_all_rows: bool = False
+    # Delta's `txn` action: the commit conflicts if the table already has this version, or a later one, of the app.
+    app_version: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """All of it lands or none does."""
+
+    user: str
+    tables: tuple[TableChange, ...] = ()
+    # Applied to the newest catalog, again after each lost race; it raises if it no longer makes sense.
+    # A table that it removes is dropped, and one that it brings back from `dropped` is undropped.
+    edit_catalog: Callable[[Catalog], Catalog] | None = None
+
+
+@runtime_checkable
+class WritableDatastore(Datastore, Protocol):
+    staging_directory: Path  # local; for a local datastore, on the same filesystem
+
+    def new_table(self, schema: str, name: str, definition: TableDefinition) -> tuple[TableEntry, Snapshot]:
+        """An id, a folder and placed columns. Nothing is stored until a commit names the table."""
+
+    def redefine(self, snapshot: Snapshot, definition: TableDefinition) -> Snapshot:
+        """The same files under another definition. Kept columns keep `stored`, and new ones have None."""
+
+    def check_writable(self, snapshot: Snapshot) -> None:
+        """Raise, naming the feature, if the table's protocol asks for something that Pivot does not write."""
+
+    def store_file(self, snapshot: Snapshot, written: WrittenFile) -> DataFile:
+        """Move the file into the table's folder, durably. No table holds it until a commit adds it."""
+
+    def discard(self, files: Sequence[DataFile]) -> None:
+        """Delete stored files that were never committed. Best effort: vacuum takes what is left."""
+
+    def check(self, commit: Commit) -> None:
+        """Raise if this datastore could not commit such a set of changes atomically. No I/O."""
+
+    def commit(self, commit: Commit) -> None:
+        """Durable and visible in state() on return.
+
+        After ConflictError, state() shows the winner. After any error but OutcomeUnknownError, nothing landed.
+        """
+
+    def reload(self, table: TableEntry) -> Snapshot:
+        """Read one table's new log entries now."""

@@ -1,0 +1,25 @@
+"""Names of tables, and the quoting that keeps users' text from becoming SQL."""
+
+from typing import NamedTuple
+
+MAIN_SCHEMA = "main"
+
+# A name as the user wrote it: one to three parts, unquoted ones folded to lower case.
+Name = tuple[str, ...]
+
+
+class TableName(NamedTuple):
+    datastore: str
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return ".".join(self)
+
+
+def quote_identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,109 @@
+"""A table at one moment: a definition and a list of Parquet files, none of which ever changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+from pivot.model.types import SqlType
+
+# A bound or a partition value, of the column's stored type. A timestamptz is an aware datetime, a timestamp naive.
+Scalar: TypeAlias = bool | int | float | Decimal | str | bytes | date | datetime
+
+
+@dataclass(frozen=True, slots=True)
+class StoredField:
+    """How a column, or a field inside one, is found in the table's files. A rename leaves it as it is."""
+
+    name: str
+    id: int | None = None
+    children: tuple[StoredField, ...] = ()  # one for each of the type's `fields`; empty where they go by their names
+    aliases: tuple[str, ...] = ()  # its names in files that have no field ids
+    missing_value: Scalar | None = None  # its value in files that lack it
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    type: SqlType
+    nullable: bool = True
+    default: str | None = None  # an expression in PostgreSQL's SQL
+    comment: str | None = None
+    stored: StoredField | None = None  # None until a datastore has placed the column
+
+    @property
+    def key(self) -> str:
+        """What bounds and partition values are filed under."""
+        return self.stored.name if self.stored else self.name
+
+
+@dataclass(frozen=True, slots=True)
+class TableDefinition:
+    columns: tuple[Column, ...]
+    partition_by: tuple[str, ...] = ()  # names of columns whose values are in DataFile.partition, not in the files
+    sort_by: tuple[str, ...] = ()
+    comment: str | None = None
+    data_retention: float | None = None  # seconds; None means the default
+    log_retention: float | None = None
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name == name), None)
+
+
+class Bounds(NamedTuple):
+    """What is certain about one column of one file. The datastore widens or drops whatever a writer may have rounded."""
+
+    lower: Scalar | None = None  # NaN aside, no value is below this; None is unknown
+    upper: Scalar | None = None
+    null_count: int | None = None
+    may_have_nan: bool = False
+    exact: bool = False  # both bounds are values that the file holds
+
+
+class Deletes(Protocol):
+    """Rows of a file that no longer count. Hashable, and equal only for the same rows."""
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def count(self) -> int | None:
+        """How many rows go, where metadata alone says so."""
+
+
+@dataclass(frozen=True, slots=True)
+class DataFile:
+    """Its identity is its path and its deletes."""
+
+    path: str  # a canonical location: an absolute local path or a bucket URI, with no escapes
+    size: int = field(compare=False)
+    rows: int | None = field(compare=False)  # before deletes; None if the writer did not say
+    partition: Mapping[str, Scalar | None] = field(default_factory=dict, compare=False)  # by Column.key
+    bounds: Mapping[str, Bounds] = field(default_factory=dict, compare=False)  # by Column.key
+    deletes: tuple[Deletes, ...] = ()
+    written_at: float = field(default=0.0, compare=False)
+    origin: object = field(default=None, compare=False, repr=False)  # the datastore's own record of the file
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Compared and hashed by identity, so what is derived from one can be kept in a weak dictionary."""
+
+    table_id: str
+    version: int  # -1 until the table's first commit
+    location: str
+    definition: TableDefinition
+    files: tuple[DataFile, ...] = ()
+    # How columns are found in files: by StoredField.name, by its id, or by id in files that have ids and else by alias.
+    match_by: Literal["name", "id", "id_or_name"] = "name"
+    committed_at: float = 0.0
+    origin: object = field(default=None, repr=False)  # the datastore's own state of the table
+
+
+class AsOf(NamedTuple):
+    """A past state of a table: exactly one of the two is set."""
+
+    version: int | None = None
+    timestamp: float | None = None

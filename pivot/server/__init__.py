@@ -1,0 +1,1 @@
+"""Builds the parts from a configuration, runs them and stops them in order."""

@@ -1,0 +1,1 @@
+"""SQL text to statements and plans, with no I/O."""

@@ -1,0 +1,1 @@
+"""Locations, credentials, object reads and conditional writes."""

@@ -1,0 +1,1 @@
+"""PostgreSQL's text and binary forms of values."""
