@@ -54,7 +54,7 @@ class TableDefinition:
 
 
 class Bounds(NamedTuple):
-    """What is certain about one column of one file. The datastore widens or drops whatever a writer may have rounded."""
+    """What is certain about one column of one file. A datastore widens or drops what a writer may have rounded."""
 
     lower: Scalar | None = None  # NaN aside, no value is below this; None is unknown
     upper: Scalar | None = None
