@@ -1,0 +1,508 @@
+"""What the parser hands to the engine: one immutable class for each kind of statement.
+
+Statements are compared and hashed by identity. Only queries, row changes and expressions are held as trees, which
+nobody may alter.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, TypedDict, TypeVar, dataclass_transform
+
+from sqlglot import exp
+
+from pivot.model.errors import Notice
+from pivot.model.names import Name
+from pivot.model.snapshot import Column
+from pivot.model.types import SqlType
+
+_T = TypeVar("_T")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def _immutable(cls: type[_T]) -> type[_T]:
+    return dataclass(frozen=True, eq=False)(cls)
+
+
+@_immutable
+class Statement:
+    text: str  # as written, without its semicolon; a password is masked
+    # For the client, each time that the statement runs: a key that will not be enforced, an option with no effect.
+    notices: tuple[Notice, ...] = field(default=(), kw_only=True)
+
+
+@_immutable
+class Empty(Statement):
+    """Nothing but spaces and comments. `parse` leaves these out; the extended protocol needs one to prepare."""
+
+
+# Queries and row changes
+
+
+@_immutable
+class Query(Statement):
+    tree: exp.Expr
+
+
+@_immutable
+class RowChange(Statement):
+    tree: exp.Expr
+    table: Name
+
+
+@_immutable
+class Insert(RowChange):
+    pass
+
+
+@_immutable
+class Update(RowChange):
+    pass
+
+
+@_immutable
+class Delete(RowChange):
+    pass
+
+
+@_immutable
+class Merge(RowChange):
+    pass
+
+
+@_immutable
+class Truncate(Statement):
+    tables: tuple[Name, ...]
+
+
+@_immutable
+class Explain(Statement):
+    statement: Query | RowChange | CreateTableAs | Execute
+    analyze: bool = False
+    verbose: bool = False
+    format: Literal["text", "json"] = "text"
+
+
+CopyFormat: TypeAlias = Literal["text", "csv", "binary", "arrow", "parquet"]
+
+
+@_immutable
+class CopyOptions:
+    """Checked against each other, with the format's defaults filled in."""
+
+    format: CopyFormat = "text"
+    delimiter: str = "\t"
+    null: str = "\\N"
+    header: bool = False
+    match_header: bool = False  # HEADER MATCH: the first line must name the columns
+    quote: str = '"'
+    escape: str = '"'
+    force_quote: tuple[str, ...] = ()
+    force_quote_all: bool = False
+    force_not_null: tuple[str, ...] = ()
+    force_null: tuple[str, ...] = ()
+    encoding: str | None = None  # as the user spelled it
+
+
+@_immutable
+class CopyFrom(Statement):
+    """COPY … FROM STDIN."""
+
+    table: Name
+    columns: tuple[str, ...]  # empty for all
+    options: CopyOptions
+    where: exp.Expr | None = None
+
+
+@_immutable
+class CopyTo(Statement):
+    """COPY … TO STDOUT. A table has become the query that reads it."""
+
+    source: Query | RowChange
+    options: CopyOptions
+
+
+# Schemas, tables and views
+
+RelationKind: TypeAlias = Literal["table", "view"]
+
+
+class TableOptions(TypedDict, total=False):
+    """The fields of a TableDefinition that were given, ready for `dataclasses.replace`."""
+
+    partition_by: tuple[str, ...]
+    sort_by: tuple[str, ...]
+    data_retention: float | None
+    log_retention: float | None
+
+
+@_immutable
+class CreateSchema(Statement):
+    name: Name  # schema, or datastore and schema
+    if_not_exists: bool = False
+
+
+@_immutable
+class DropSchema(Statement):
+    names: tuple[Name, ...]
+    if_exists: bool = False
+    cascade: bool = False
+
+
+@_immutable
+class RenameSchema(Statement):
+    name: Name
+    new_name: str
+
+
+@_immutable
+class LikeTable:
+    """Stands for another relation's columns, with their types and NOT NULL."""
+
+    table: Name
+    defaults: bool = False
+    comments: bool = False
+
+
+@_immutable
+class Key:
+    """A key constraint. It is not enforced, but its columns must exist, and a primary key's become NOT NULL."""
+
+    columns: tuple[str, ...]
+    primary: bool = False
+
+
+@_immutable
+class NewTable(Statement):
+    """What the two forms of CREATE TABLE share."""
+
+    name: Name
+    options: TableOptions = field(kw_only=True)
+    or_replace: bool = field(default=False, kw_only=True)
+    if_not_exists: bool = field(default=False, kw_only=True)
+    temporary: bool = field(default=False, kw_only=True)
+    on_commit: Literal["preserve", "delete", "drop"] = field(default="preserve", kw_only=True)
+
+
+@_immutable
+class CreateTable(NewTable):
+    columns: tuple[Column | LikeTable, ...]  # empty only with `adopt`, whose files then give the columns
+    keys: tuple[Key, ...] = ()
+    adopt: str | None = None  # with_pre_existing_parquets
+
+
+@_immutable
+class CreateTableAs(NewTable):
+    """Also SELECT … INTO."""
+
+    query: Query
+    column_names: tuple[str, ...] = ()  # for the first so many columns
+    with_data: bool = True
+
+
+@_immutable
+class CreateView(Statement):
+    name: Name
+    query: Query  # its `text` is what to store
+    column_names: tuple[str, ...] = ()
+    or_replace: bool = False
+    temporary: bool = False
+
+
+@_immutable
+class DropRelation(Statement):
+    kind: RelationKind
+    names: tuple[Name, ...]
+    if_exists: bool = False
+    cascade: bool = False
+
+
+@_immutable
+class AddColumn:
+    column: Column
+    if_not_exists: bool = False
+
+
+@_immutable
+class DropColumn:
+    column: str
+    if_exists: bool = False
+    cascade: bool = False
+
+
+@_immutable
+class RenameColumn:
+    column: str
+    new_name: str
+
+
+@_immutable
+class SetType:
+    column: str
+    type: SqlType
+
+
+@_immutable
+class SetNullable:
+    column: str
+    nullable: bool
+
+
+@_immutable
+class SetDefault:
+    column: str
+    default: str | None
+
+
+@_immutable
+class AddKey:
+    key: Key
+
+
+@_immutable
+class SetOptions:
+    """SET (…), or RESET (…) with each option's default."""
+
+    options: TableOptions
+
+
+@_immutable
+class RenameTo:
+    new_name: str
+
+
+@_immutable
+class SetSchema:
+    schema: str
+
+
+Alteration: TypeAlias = (
+    AddColumn
+    | DropColumn
+    | RenameColumn
+    | SetType
+    | SetNullable
+    | SetDefault
+    | AddKey
+    | SetOptions
+    | RenameTo
+    | SetSchema
+)
+
+
+@_immutable
+class AlterRelation(Statement):
+    """ALTER TABLE may name a view too. RenameTo, RenameColumn and SetSchema come alone, and are all that VIEW takes."""
+
+    kind: RelationKind
+    name: Name
+    actions: tuple[Alteration, ...]
+    if_exists: bool = False
+
+
+@_immutable
+class Comment(Statement):
+    kind: Literal["table", "view", "column", "schema"]
+    name: Name  # for a column, its relation
+    comment: str | None
+    column: str | None = None
+
+
+# Settings. A name is in lower case, and special forms have their setting's: TIME ZONE is `timezone`.
+
+
+@_immutable
+class Set(Statement):
+    name: str
+    value: str | None  # as set_config() would take it; None for DEFAULT
+    local: bool = False
+
+
+@_immutable
+class Reset(Statement):
+    name: str | None  # None for ALL
+
+
+@_immutable
+class Show(Statement):
+    name: str | None  # None for ALL
+
+
+@_immutable
+class Discard(Statement):
+    what: Literal["all", "plans", "sequences", "temp"]
+
+
+@_immutable
+class Unlisten(Statement):
+    """There is no LISTEN, so there is nothing to stop. Connection pools send it."""
+
+
+# Transactions
+
+Isolation: TypeAlias = Literal["read uncommitted", "read committed", "repeatable read", "serializable"]
+
+
+@_immutable
+class TransactionModes:
+    isolation: Isolation | None = None
+    read_only: bool | None = None
+
+
+@_immutable
+class Begin(Statement):
+    modes: TransactionModes
+    tag: Literal["BEGIN", "START TRANSACTION"] = "BEGIN"
+
+
+@_immutable
+class SetTransaction(Statement):
+    modes: TransactionModes
+    as_default: bool = False  # SET SESSION CHARACTERISTICS
+
+
+@_immutable
+class Commit(Statement):
+    chain: bool = False
+
+
+@_immutable
+class Rollback(Statement):
+    chain: bool = False
+
+
+@_immutable
+class Savepoint(Statement):
+    name: str
+
+
+@_immutable
+class Release(Statement):
+    name: str
+
+
+@_immutable
+class RollbackTo(Statement):
+    name: str
+
+
+# Cursors and prepared statements
+
+
+@_immutable
+class Declare(Statement):
+    name: str
+    query: Query
+    hold: bool = False
+    scroll: bool = False
+
+
+@_immutable
+class Fetch(Statement):
+    """FETCH or MOVE. `forward` and `backward` have a count of 0 or more, or None for ALL."""
+
+    cursor: str
+    direction: Literal["forward", "backward", "absolute", "relative"] = "forward"
+    count: int | None = 1
+    move: bool = False
+
+
+@_immutable
+class Close(Statement):
+    cursor: str | None  # None for ALL
+
+
+@_immutable
+class Prepare(Statement):
+    name: str
+    statement: Query | RowChange
+    parameter_types: tuple[SqlType, ...] = ()
+
+
+@_immutable
+class Execute(Statement):
+    name: str
+    arguments: tuple[exp.Expr, ...] = ()
+
+
+@_immutable
+class Deallocate(Statement):
+    name: str | None  # None for ALL
+
+
+# Users
+
+Role: TypeAlias = Literal["admin", "writer", "reader"]
+
+
+@_immutable
+class CreateUser(Statement):
+    name: str
+    password: str | None = field(default=None, repr=False)  # in clear, or already a SCRAM verifier
+    role: Role | None = None
+    datastores: tuple[str, ...] | None = None  # None for all
+
+
+@_immutable
+class AlterUser(Statement):
+    """None leaves a thing as it is."""
+
+    name: str | None  # None for CURRENT_USER
+    password: str | None = field(default=None, repr=False)
+    role: Role | None = None
+    datastores: tuple[str, ...] | Literal["all"] | None = None
+
+
+@_immutable
+class DropUser(Statement):
+    names: tuple[str, ...]
+    if_exists: bool = False
+
+
+# Maintenance
+
+
+@_immutable
+class Analyze(Statement):
+    """Bounds are always current, so it only checks that the tables exist."""
+
+    tables: tuple[Name, ...] = ()
+
+
+@_immutable
+class Compact(Statement):
+    table: Name
+    final: bool = False
+
+
+@_immutable
+class Vacuum(Statement):
+    tables: tuple[Name, ...] = ()  # empty for all
+    dry_run: bool = False
+
+
+@_immutable
+class Restore(Statement):
+    table: Name
+    moment: exp.Expr  # a constant expression: a bigint, or with `by_timestamp` a timestamptz
+    by_timestamp: bool = False
+
+
+@_immutable
+class Undrop(Statement):
+    table: Name
+
+
+@_immutable
+class Refresh(Statement):
+    datastore: str | None = None
+
+
+@_immutable
+class Warm(Statement):
+    table: Name
+
+
+@_immutable
+class Discover(Statement):
+    datastore: str
