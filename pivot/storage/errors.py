@@ -1,0 +1,30 @@
+"""What a storage call can raise. The class says what is known about the object afterwards."""
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.location import Location
+
+
+class StorageError(PivotError):
+    """Raised as it is, the call failed and changed nothing. A writer must catch UncertainWriteError first."""
+
+    def __init__(self, message: str, sqlstate: SqlState = SqlState.IO_ERROR, *, hint: str | None = None) -> None:
+        super().__init__(sqlstate, message, hint=hint)
+
+
+class NotFoundError(StorageError):
+    def __init__(self, location: Location) -> None:
+        super().__init__(f'"{location}" does not exist', SqlState.UNDEFINED_FILE)
+
+
+class AlreadyExistsError(StorageError):
+    """Another writer's object is there, and ours never was."""
+
+    def __init__(self, location: Location) -> None:
+        super().__init__(f'"{location}" already exists')
+
+
+class UncertainWriteError(StorageError):
+    """The write may have landed, or may still land."""
+
+    def __init__(self, location: Location, cause: str) -> None:
+        super().__init__(f'could not tell whether "{location}" was written: {cause}')

@@ -1,0 +1,182 @@
+"""Local files. A write appears whole or not at all, and is on disk, with its folders, when the call returns."""
+
+import errno
+import os
+import shutil
+import stat
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pivot.model.errors import SqlState
+from pivot.model.location import Location
+from pivot.storage.backend import ObjectInfo
+from pivot.storage.errors import AlreadyExistsError, NotFoundError, StorageError, UncertainWriteError
+
+# A crash can leave a file with this prefix behind. It was never part of anything, so vacuum may take it.
+TEMPORARY_PREFIX = ".pivot-tmp-"
+
+_SQLSTATES = {
+    errno.ENOSPC: SqlState.DISK_FULL,
+    errno.EDQUOT: SqlState.DISK_FULL,
+    errno.EACCES: SqlState.INSUFFICIENT_PRIVILEGE,
+    errno.EPERM: SqlState.INSUFFICIENT_PRIVILEGE,
+}
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+# Held while folders are made, so that no thread relies on one that another has made but not yet synced.
+_making_folders = threading.RLock()
+
+
+class LocalBackend:
+    def read(self, location: Location) -> bytes:
+        with _reading(location), open(str(location), "rb") as file:
+            return file.read()
+
+    def read_range(self, location: Location, start: int, length: int) -> bytes:
+        with _reading(location), open(str(location), "rb") as file:
+            file.seek(start)
+            return file.read(max(0, min(length, os.fstat(file.fileno()).st_size - start)))
+
+    def head(self, location: Location) -> ObjectInfo:
+        with _reading(location):
+            status = os.stat(str(location))
+        if stat.S_ISDIR(status.st_mode):
+            raise NotFoundError(location)
+        return ObjectInfo(location, status.st_size, status.st_mtime)
+
+    def walk(self, folder: Location, start_after: Location | None) -> list[ObjectInfo]:
+        found: list[ObjectInfo] = []
+        pending = [folder]
+        while pending:
+            objects, folders = _scan(pending.pop(), start_after, linked_folders=False)
+            found += objects
+            pending += folders
+        return found
+
+    def children(self, folder: Location) -> tuple[list[ObjectInfo], list[Location]]:
+        return _scan(folder, None, linked_folders=True)
+
+    def put(self, location: Location, data: bytes) -> None:
+        _publish(location, lambda temporary: _write(temporary, data), os.replace)
+
+    def put_if_absent(self, location: Location, data: bytes) -> None:
+        _publish(location, lambda temporary: _write(temporary, data), os.link)
+
+    def put_file(self, location: Location, source: Path) -> None:
+        def move(temporary: Path) -> None:
+            try:
+                os.link(source, temporary)
+            except OSError:  # another filesystem; any other cause stops the copy too
+                shutil.copyfile(source, temporary)
+            _sync_path(temporary)
+
+        _publish(location, move, os.replace)
+
+    def delete(self, location: Location) -> None:
+        with _failing("delete", location), suppress(*_ABSENT):
+            os.unlink(str(location))
+
+    def make_folder(self, folder: Location) -> None:
+        with _failing("create", folder):
+            _make_folders(folder.path)
+
+    def remove_empty_folders(self, folder: Location) -> None:
+        for path, _, _ in os.walk(folder.path, topdown=False):
+            with suppress(OSError):  # it holds something
+                os.rmdir(path)
+
+
+def _scan(
+    folder: Location, start_after: Location | None, *, linked_folders: bool
+) -> tuple[list[ObjectInfo], list[Location]]:
+    objects, folders = [], []
+    prefix = folder.key + "/" if folder.key else ""
+    with _failing("list", folder), suppress(*_ABSENT), os.scandir(str(folder)) as entries:
+        for entry in entries:
+            key = prefix + entry.name
+            if entry.is_dir(follow_symlinks=linked_folders):
+                folders.append(Location("file", "", key))
+            elif (start_after is None or key > start_after.key) and entry.is_file():
+                with suppress(FileNotFoundError):  # deleted since it was listed
+                    status = entry.stat()
+                    objects.append(ObjectInfo(Location("file", "", key), status.st_size, status.st_mtime))
+    return objects, folders
+
+
+def _publish(location: Location, fill: Callable[[Path], None], name: Callable[[Path, Path], None]) -> None:
+    """Fill a temporary file beside the target, then give it the target's name in one step."""
+    target = location.path
+    temporary = target.with_name(TEMPORARY_PREFIX + uuid.uuid4().hex)
+    try:
+        with _failing("write", location):
+            _make_folders(target.parent)
+            try:
+                fill(temporary)
+            except FileNotFoundError:  # vacuum removed the folder while it was still empty
+                _make_folders(target.parent)
+                fill(temporary)
+            try:
+                name(temporary, target)
+            except FileExistsError:
+                raise AlreadyExistsError(location) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+    try:
+        _sync_path(target.parent)
+    except OSError as error:
+        raise UncertainWriteError(location, error.strerror or str(error)) from None
+
+
+def _write(path: Path, data: bytes) -> None:
+    with open(path, "xb") as file:
+        file.write(data)
+        file.flush()
+        _sync(file.fileno())
+
+
+def _make_folders(path: Path) -> None:
+    with _making_folders:
+        if not path.is_dir():
+            _make_folders(path.parent)
+            path.mkdir(exist_ok=True)
+            _sync_path(path.parent)
+
+
+def _sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        _sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # its fsync stops at the drive's own cache
+        import fcntl
+
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _failing(verb: str, location: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "a file is in the way of a folder" if isinstance(error, FileExistsError) else error.strerror or error
+        sqlstate = _SQLSTATES.get(error.errno or 0, SqlState.IO_ERROR)
+        raise StorageError(f'could not {verb} "{location}": {cause}', sqlstate) from None
+
+
+@contextmanager
+def _reading(location: Location) -> Iterator[None]:
+    with _failing("read", location):
+        try:
+            yield
+        except _ABSENT:
+            raise NotFoundError(location) from None

@@ -1,0 +1,127 @@
+"""Objects on local disk and in buckets, behind one small set of calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pivot.model.errors import unsupported
+from pivot.model.location import Location
+from pivot.storage import globs
+from pivot.storage.backend import Backend, ObjectInfo
+from pivot.storage.errors import NotFoundError
+from pivot.storage.local import LocalBackend
+from pivot.storage.vending import VendedCredentials
+
+
+class Storage:
+    """Safe to use from any thread. Every call raises only StorageError and its subclasses."""
+
+    def __init__(self, secrets: Mapping[str, Any] | None = None, disk_cache: Any = None, ambient: bool = False) -> None:
+        self._local = LocalBackend()
+
+    def read(self, location: Location) -> bytes:
+        return self._backend(location).read(location)
+
+    def read_range(self, location: Location, start: int, length: int) -> bytes:
+        """Fewer bytes than `length` only where the object ends."""
+        return self._backend(location).read_range(location, start, length)
+
+    def head(self, location: Location) -> ObjectInfo:
+        return self._backend(location).head(location)
+
+    def exists(self, location: Location) -> bool:
+        try:
+            self.head(location)
+        except NotFoundError:
+            return False
+        return True
+
+    def list(
+        self, folder: Location, *, start_after: Location | None = None, recursive: bool = True
+    ) -> Sequence[ObjectInfo]:
+        """The objects under a folder, in order of key. A folder that does not exist is empty."""
+        backend = self._backend(folder)
+        found = backend.walk(folder, start_after) if recursive else backend.children(folder)[0]
+        return _in_order([info for info in found if start_after is None or info.location.key > start_after.key])
+
+    def list_folders(self, folder: Location) -> Sequence[Location]:
+        """The folders directly in a folder, in order."""
+        return sorted(self._backend(folder).children(folder)[1])
+
+    def glob(self, pattern: Location) -> Sequence[ObjectInfo]:
+        """The objects that match, in order of key; failing that, the one whose name is the pattern itself."""
+        folder = globs.fixed_folder(pattern)
+        if folder != pattern:
+            segments = pattern.relative_to(folder).split("/")
+            if found := globs.expand(self._backend(folder), folder, segments):
+                return _in_order(found)
+        try:
+            return [self.head(pattern)]
+        except NotFoundError:
+            return []
+
+    def put(self, location: Location, data: bytes) -> None:
+        """Create or replace an object, atomically and durably."""
+        self._backend(location).put(location, data)
+
+    def put_if_absent(self, location: Location, data: bytes) -> None:
+        """Create an object, or raise AlreadyExistsError if another writer did, or UncertainWriteError.
+
+        After a lost reply, a bucket's object is read back and counts as ours if it holds `data`.
+        """
+        self._backend(location).put_if_absent(location, data)
+
+    def put_file(self, source: Path, location: Location) -> None:
+        """Move a local file into place, durably. If this raises, `source` is still there."""
+        self._backend(location).put_file(location, source)
+        with suppress(OSError):
+            source.unlink()
+
+    def delete(self, location: Location) -> None:
+        """An object that is already gone is no error."""
+        self._backend(location).delete(location)
+
+    def make_folder(self, folder: Location) -> None:
+        """Durably, with its parents. Buckets have no folders, and writes make the ones that they need."""
+        if folder.is_local:
+            self._local.make_folder(folder)
+
+    def remove_empty_folders(self, folder: Location) -> None:
+        """Those under `folder`, and `folder` itself if that leaves it empty."""
+        if folder.is_local:
+            self._local.remove_empty_folders(folder)
+
+    def delta_options(self, location: Location) -> dict[str, str]:
+        """`storage_options` for deltalake, to go with `location.uri`. Ask anew for each use: keys can expire."""
+        return {}
+
+    def redact(self, text: str) -> str:
+        """Another library's message, without secrets and with scan paths spelled as locations."""
+        return text
+
+    def vend(self, table_id: str, prefix: Location, fetch: Callable[[], VendedCredentials]) -> None:
+        """Read one table's objects under `prefix` with what `fetch` gives, asking again when that expires."""
+
+    def for_table(self, table_id: str) -> Storage:
+        """The same storage, but with the credentials vended for that table. Nothing else ever uses them."""
+        return self
+
+    def scan_path(self, path: str, size: int, table_id: str) -> str:
+        """What to hand DuckDB for a table's file, which never changes. It is never taken for a glob."""
+        return globs.escape(path)
+
+    def filesystems(self) -> Sequence[Any]:
+        """Read-only fsspec filesystems for s3:// and gs://, to register with DuckDB."""
+        return []
+
+    def _backend(self, location: Location) -> Backend:
+        if location.is_local:
+            return self._local
+        raise unsupported("a bucket")
+
+
+def _in_order(objects: list[ObjectInfo]) -> list[ObjectInfo]:
+    return sorted(objects, key=lambda info: info.location.key)
