@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
+from pivot.model.deletes import Deletes
 from pivot.model.types import SqlType
 
 # A bound or a partition value, of the column's stored type. A timestamptz is an aware datetime, a timestamp naive.
@@ -63,14 +64,11 @@ class Bounds(NamedTuple):
     exact: bool = False  # both bounds are values that the file holds
 
 
-class Deletes(Protocol):
-    """Rows of a file that no longer count. Hashable, and equal only for the same rows."""
+class Bucket(NamedTuple):
+    """`function` gives `number` for every value of one column in one file."""
 
-    def __hash__(self) -> int: ...
-
-    @property
-    def count(self) -> int | None:
-        """How many rows go, where metadata alone says so."""
+    function: Callable[[Scalar], int]  # the same object for all the files that share a way of hashing
+    number: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +78,13 @@ class DataFile:
     path: str  # a canonical location: an absolute local path or a bucket URI, with no escapes
     size: int = field(compare=False)
     rows: int | None = field(compare=False)  # before deletes; None if the writer did not say
-    partition: Mapping[str, Scalar | None] = field(default_factory=dict, compare=False)  # by Column.key
+    # By Column.key. A column found here has that value in every row, whatever the file holds.
+    partition: Mapping[str, Scalar | None] = field(default_factory=dict, compare=False)
     bounds: Mapping[str, Bounds] = field(default_factory=dict, compare=False)  # by Column.key
     deletes: tuple[Deletes, ...] = ()
     written_at: float = field(default=0.0, compare=False)
     origin: object = field(default=None, compare=False, repr=False)  # the datastore's own record of the file
+    buckets: Mapping[str, Bucket] = field(default_factory=dict, compare=False, repr=False)  # by Column.key
 
 
 @dataclass(frozen=True, eq=False)
