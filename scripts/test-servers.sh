@@ -1,0 +1,51 @@
+# Sourced by the other scripts: installs the servers that tests and benchmarks start on loopback.
+# tests/support/services.py looks for them in $test_tools/*/bin and on PATH.
+
+test_tools=${PIVOT_TEST_TOOLS:-$HOME/.cache/pivot-test-tools}
+
+have_program() {
+    command -v "$1" >/dev/null || compgen -G "$test_tools/*/bin/$1" >/dev/null
+}
+
+from_conda_forge() {
+    local folder=$test_tools/$1 installer action=create
+    shift
+    installer=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    [[ -d $folder/conda-meta ]] && action=install
+    echo "Installing $* into $folder" >&2
+    "$installer" "$action" --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+}
+
+from_apt() {
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    command -v apt-get >/dev/null || return 1
+    if [[ $(id -u) != 0 ]]; then
+        sudo -n true 2>/dev/null || return 1
+        as_root=(sudo -n "${as_root[@]}")
+    fi
+    echo "Installing $* with apt-get" >&2
+    "${as_root[@]}" apt-get update -qq >&2 || true # one dead source need not stop the install
+    "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
+}
+
+# The oracle has to be version 15, whose answers Pivot gives.
+have_postgresql() {
+    local program
+    for program in /usr/lib/postgresql/15/bin/postgres "$test_tools"/*/bin/postgres postgres; do
+        [[ $("$program" --version 2>/dev/null) == *") 15."* ]] && return
+    done
+    return 1
+}
+
+carry_on_without() {
+    echo "Could not install $1 ($2). What needs it is skipped, or fails under CI=true." >&2
+}
+
+install_test_servers() {
+    have_postgresql || from_apt postgresql-15 || from_conda_forge postgresql postgresql=15 ||
+        carry_on_without "PostgreSQL 15" "it takes apt-get with root, or micromamba"
+    have_program minio || from_conda_forge objects minio-server ||
+        carry_on_without MinIO "it comes from conda-forge, through micromamba"
+    have_program weed || from_conda_forge objects seaweedfs=4.18 ||
+        carry_on_without SeaweedFS "it comes from conda-forge, through micromamba"
+}
