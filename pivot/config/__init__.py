@@ -1,1 +1,37 @@
 """Validated settings."""
+
+from pivot.config.fields import Address
+from pivot.config.loading import load_config, shell_config
+from pivot.config.secrets import GcsSecret, IcebergSecret, S3Secret, Secret
+from pivot.config.settings import (
+    DEFAULT_USER,
+    AuthConfig,
+    Config,
+    DatastoreConfig,
+    DiskCacheConfig,
+    IcebergDatastoreConfig,
+    PivotDatastoreConfig,
+    ServerConfig,
+    TlsConfig,
+    UserConfig,
+)
+
+__all__ = [
+    "DEFAULT_USER",
+    "Address",
+    "AuthConfig",
+    "Config",
+    "DatastoreConfig",
+    "DiskCacheConfig",
+    "GcsSecret",
+    "IcebergDatastoreConfig",
+    "IcebergSecret",
+    "PivotDatastoreConfig",
+    "S3Secret",
+    "Secret",
+    "ServerConfig",
+    "TlsConfig",
+    "UserConfig",
+    "load_config",
+    "shell_config",
+]

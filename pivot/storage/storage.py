@@ -113,6 +113,10 @@ class Storage:
         """What to hand DuckDB for a table's file, which never changes. It is never taken for a glob."""
         return globs.escape(path)
 
+    def file_path(self, location: Location) -> str:
+        """What to hand DuckDB for any other file, which may have changed since it was last read."""
+        return globs.escape(str(location))
+
     def filesystems(self) -> Sequence[Any]:
         """Read-only fsspec filesystems for s3:// and gs://, to register with DuckDB."""
         return []

@@ -1,0 +1,189 @@
+"""Every key of the configuration file, with its default. Sizes are bytes, durations seconds, and paths absolute."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from pivot.config import machine
+from pivot.config.fields import (
+    DEFAULT_PORT,
+    Address,
+    AnyLocation,
+    Bind,
+    Count,
+    Duration,
+    HttpUrl,
+    LocalPath,
+    ReadableFile,
+    Section,
+    Size,
+    SizeOrPercent,
+)
+from pivot.config.secrets import Secret
+from pivot.config.units import Share, parse_share, parse_size
+
+DEFAULT_USER = "pivot"
+MINIMUM_MEMORY = "16m"  # DuckDB cannot scan a Parquet file in less
+_RESERVED_NAMES = ("system", "pg_catalog", "information_schema", "pg_temp")
+_VERIFIER = re.compile(r"SCRAM-SHA-256\$[1-9][0-9]{0,8}:[A-Za-z0-9+/]+=*\$[A-Za-z0-9+/]{43}=:[A-Za-z0-9+/]{43}=")
+
+
+def _sql_name(name: str) -> str:
+    if not name or not name.isprintable() or len(name.encode()) > 63:
+        raise ValueError("a name must be 1 to 63 bytes of printable text")
+    return name
+
+
+def _not_reserved(name: str) -> str:
+    if name in _RESERVED_NAMES:
+        raise ValueError("this name is reserved for a built-in schema")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_sql_name)]
+LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lambda level: str(level).lower())]
+
+
+class PivotDatastoreConfig(Section):
+    kind: Literal["pivot"] = "pivot"
+    location: AnyLocation
+    default: bool = False
+    compact: bool = True
+    compact_bytes: Size = parse_size("64m")
+    compact_merge_bytes: Size = Field(default_factory=lambda keys: int(1.3 * keys["compact_bytes"]))
+    compact_min_files: Annotated[Count, Field(ge=2)] = 100
+    compact_parallelism: Count = 1
+    vacuum: bool = True
+
+
+class IcebergDatastoreConfig(Section):
+    kind: Literal["iceberg"] = "iceberg"
+    uri: HttpUrl
+    warehouse: str | None = None
+    secret: str | None = None  # the name of an IcebergSecret
+    properties: dict[str, str] = Field(default_factory=dict, repr=False)  # a header among them can be a secret
+    default: bool = False
+
+
+DatastoreConfig = Annotated[PivotDatastoreConfig | IcebergDatastoreConfig, Field(discriminator="kind")]
+
+
+class AuthConfig(Section):
+    method: Literal["trust", "scram-sha-256"]
+    verifier: SecretStr | None = None
+
+    @field_validator("verifier")
+    @classmethod
+    def _is_verifier(cls, verifier: SecretStr | None) -> SecretStr | None:
+        if verifier is not None and not _VERIFIER.fullmatch(verifier.get_secret_value()):
+            raise ValueError(
+                "expected SCRAM-SHA-256$ITERATIONS:SALT$STORED_KEY:SERVER_KEY, never a password. CREATE USER makes one"
+            )
+        return verifier
+
+    @model_validator(mode="after")
+    def _verifier_suits_method(self) -> Self:
+        if self.method == "trust" and self.verifier:
+            raise ValueError("trust asks for no password, so it takes no verifier")
+        if self.method != "trust" and not self.verifier:
+            raise ValueError("scram-sha-256 needs a verifier")
+        return self
+
+
+class UserConfig(Section):
+    auth: AuthConfig
+    role: Literal["admin", "writer", "reader"] = "reader"
+    datastores: tuple[str, ...] | None = None  # None is all of them
+    trusted_from: Literal["loopback", "anywhere"] = Field(default="loopback", alias="from")
+
+
+class TlsConfig(Section):
+    cert: ReadableFile
+    key: ReadableFile
+    required: bool = False
+
+
+class ServerConfig(Section):
+    bind: Bind = Address("127.0.0.1", DEFAULT_PORT)
+    max_connections: Count = 500
+    tls: TlsConfig | None = None
+
+
+class MetastoreConfig(Section):
+    kind: Literal["file"]
+    path: LocalPath
+
+
+class DiskCacheConfig(Section):
+    dir: LocalPath
+    size: Size
+
+
+class Entries(Section):
+    """What the metastore file can hold, as the configuration file can."""
+
+    datastores: dict[Annotated[Name, AfterValidator(_not_reserved)], DatastoreConfig] = {}
+    secrets: dict[str, Secret] = {}
+    users: dict[Name, UserConfig] = {}
+
+
+class Settings(Entries):
+    """What the configuration file can hold."""
+
+    memory: SizeOrPercent = parse_share("80%")
+    workers: Annotated[Count, Field(le=4096)] = Field(default_factory=machine.available_processors)
+    spill_directory: LocalPath | None = None  # None is a private folder in the system's temporary directory
+    datastore_refresh_interval: Duration = 30.0
+    log: LogLevel = "info"
+    import_directories: tuple[LocalPath, ...] = ()
+    hot_cache: SizeOrPercent = parse_share("25%")
+    result_cache: SizeOrPercent = parse_share("256m")
+    max_concurrent_queries: Count = Field(default_factory=lambda keys: max(4, 2 * keys["workers"]))
+    disk_cache: DiskCacheConfig | None = None
+    server: ServerConfig = Field(default_factory=ServerConfig)
+    metastore: MetastoreConfig | None = None
+
+    @field_validator("memory")
+    @classmethod
+    def _enough_memory(cls, memory: Share) -> Share:
+        if memory.of(machine.available_memory()) < parse_size(MINIMUM_MEMORY):
+            raise ValueError(f"must be at least {MINIMUM_MEMORY}; a number with no unit counts bytes")
+        return memory
+
+    @cached_property
+    def memory_bytes(self) -> int:
+        return self.memory.of(machine.available_memory())
+
+    @property
+    def hot_cache_bytes(self) -> int:
+        return self.hot_cache.of(self.memory_bytes)
+
+    @property
+    def result_cache_bytes(self) -> int:
+        """The default shrinks to fit a small `memory`."""
+        size = self.result_cache.of(self.memory_bytes)
+        return size if "result_cache" in self.model_fields_set else min(size, self.memory_bytes // 4)
+
+
+def with_default_user(users: dict[str, UserConfig]) -> dict[str, UserConfig]:
+    """`pivot` is an admin, trusted from loopback, in whatever its own entry does not say otherwise."""
+    user = users.get(DEFAULT_USER, UserConfig(auth=AuthConfig(method="trust")))
+    return users | {
+        DEFAULT_USER: user if "role" in user.model_fields_set else user.model_copy(update={"role": "admin"})
+    }
+
+
+class Config(Settings):
+    """Both files together. `users` always has the user `pivot`."""
+
+    source: Path | None = None  # the configuration file
+    configured_users: frozenset[str] = frozenset()  # those in the configuration file, which SQL cannot change
+    warnings: tuple[str, ...] = ()  # for whoever starts the server to show
+    users: Annotated[dict[Name, UserConfig], AfterValidator(with_default_user)] = Field({}, validate_default=True)
+
+    @property
+    def default_datastore(self) -> str:
+        return next(name for name, datastore in self.datastores.items() if datastore.default)
