@@ -1,0 +1,65 @@
+"""sqlglot's Postgres dialect, made to read queries exactly as PostgreSQL does."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+
+from sqlglot import exp
+from sqlglot.dialects.postgres import Postgres
+from sqlglot.errors import TokenError
+from sqlglot.tokens import Token
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.types import SqlType
+from pivot.sql.dialect.nodes import MAX_DEPTH, sql_type
+from pivot.sql.dialect.queries import PivotParser
+from pivot.sql.dialect.tokens import PivotTokenizer
+
+__all__ = ["DIALECT", "PivotParser", "parse_expression", "parse_query", "parse_type", "tokenize"]
+
+# Each level of nesting takes up to this many Python frames, in the parser or the planner.
+_FRAMES_PER_LEVEL = 40
+sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_DEPTH * _FRAMES_PER_LEVEL))
+
+
+class Pivot(Postgres):
+    Tokenizer = PivotTokenizer  # type: ignore[assignment]
+    Parser = PivotParser
+
+
+DIALECT = Pivot()
+
+
+def tokenize(text: str) -> list[Token]:
+    if "\0" in text:
+        raise PivotError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, 'invalid byte sequence for encoding "UTF8": 0x00')
+    tokenizer = DIALECT.tokenizer()
+    try:
+        return tokenizer.tokenize(text)
+    except TokenError:
+        read = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
+        start = len(text) - len(text[read:].lstrip())
+        message = f'unterminated or malformed string, name or comment at or near "{text[start : start + 40]}"'
+        raise PivotError(SqlState.SYNTAX_ERROR, message, position=start + 1) from None
+
+
+def parse_query(text: str) -> exp.Expr:
+    return _parse_whole(text.rstrip("; \t\r\n"), PivotParser.query)
+
+
+def parse_expression(text: str) -> exp.Expr:
+    return _parse_whole(text, PivotParser.value)
+
+
+def parse_type(text: str) -> SqlType:
+    return sql_type(_parse_whole(text, PivotParser.type_name))
+
+
+def _parse_whole(text: str, rule: Callable[[PivotParser], exp.Expr]) -> exp.Expr:
+    parser = PivotParser(dialect=DIALECT)
+    parser.start(tokenize(text), text)
+    node = rule(parser)
+    if parser._curr:
+        parser.syntax_error()
+    return node
