@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeAlias
 from pivot.model.names import quote_identifier
 
 # A parameter or constant on its way to DuckDB. Dates, times, intervals, uuid and json travel as text that DuckDB
-# casts without loss, because Python has no infinite timestamp and no month.
-Value: TypeAlias = "bool | int | float | Decimal | str | bytes | list[Value] | None"
+# casts without loss, because Python has no infinite timestamp and no month. A struct is a dict of its fields,
+# and a map is a dict of two lists, `key` and `value`.
+Value: TypeAlias = "bool | int | float | Decimal | str | bytes | list[Value] | dict[str, Value] | None"
 
 MAX_PRECISION = 38
 # The scale at which `numeric` with no precision is held: 20 digits before the point and 18 after.

@@ -1,1 +1,47 @@
-"""PostgreSQL's text and binary forms of values."""
+"""PostgreSQL's text and binary forms of every type, in and out."""
+
+import pyarrow as pa
+
+from pivot.model.types import SqlType, Value
+from pivot.values.arrays import with_dimensions
+from pivot.values.datetime_input import depends_on_clock
+from pivot.values.literals import duckdb_literal
+from pivot.values.registry import codec_for
+from pivot.values.zones import find_zone
+
+__all__ = [
+    "binary_array",
+    "depends_on_clock",
+    "duckdb_literal",
+    "find_zone",
+    "parse_binary",
+    "parse_text",
+    "text_array",
+    "with_dimensions",
+]
+
+
+def parse_text(type_: SqlType, text: str, zone: str | None = None) -> Value:
+    """Read a value as an assignment does: a numeric is rounded to its scale, and text that is too long is an error.
+
+    A timestamptz written with no offset stays so, for DuckDB to read in the session's zone. `zone` serves only
+    'now', 'today' and their kin, which are refused without it.
+    """
+    return codec_for(type_, zone).parse_text(text)
+
+
+def parse_binary(type_: SqlType, data: bytes) -> Value:
+    return codec_for(type_).parse_binary(data)
+
+
+def text_array(type_: SqlType, array: pa.Array, zone: str = "UTC") -> pa.Array:
+    """A column, as DuckDB yields it for `type_.duckdb`, as a string array. NULL stays NULL."""
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.string())
+    return codec_for(type_, zone).text_array(array)
+
+
+def binary_array(type_: SqlType, array: pa.Array, zone: str = "UTC") -> pa.Array:
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.binary())
+    return codec_for(type_, zone).binary_array(array)

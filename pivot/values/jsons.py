@@ -1,0 +1,94 @@
+"""json, kept as it was written, and jsonb, in PostgreSQL's canonical form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import pyarrow as pa
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.values.codec import Codec, decode_utf8, json_string
+from pivot.values.numeric import parse_decimal
+
+_JSONB_VERSION = b"\1"
+
+
+class _Number(str):
+    """A JSON number's own digits."""
+
+
+def _refuse_constant(word: str) -> NoReturn:
+    raise ValueError(f'Token "{word}" is invalid')
+
+
+_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_refuse_constant)
+
+
+def _invalid(detail: str) -> PivotError:
+    return PivotError(SqlState.INVALID_TEXT_REPRESENTATION, "invalid input syntax for type json", detail=detail)
+
+
+def read_json(text: str, then: Callable[[Any], Any] = lambda document: document) -> Any:
+    """Parse a document, keeping numbers as their text, and hand it to `then`, which may recurse into it."""
+    try:
+        return then(_DECODER.decode(text))
+    except UnicodeEncodeError:
+        raise _invalid("A Unicode surrogate lacks its other half.") from None
+    except ValueError as error:
+        raise _invalid(f"{error}.") from None
+    except RecursionError:
+        raise PivotError(SqlState.STATEMENT_TOO_COMPLEX, "JSON value is nested too deeply") from None
+
+
+def canonical(document: Any) -> str:
+    if isinstance(document, _Number):
+        return format(parse_decimal(document), "f")
+    if isinstance(document, str):
+        if b"\0" in document.encode():
+            raise PivotError(
+                SqlState.UNTRANSLATABLE_CHARACTER,
+                "unsupported Unicode escape sequence",
+                detail="\\u0000 cannot be converted to text.",
+            )
+        return json_string(document)
+    if isinstance(document, list):
+        return f"[{', '.join(map(canonical, document))}]"
+    if isinstance(document, dict):
+        keys = sorted(document, key=lambda key: (len(key.encode()), key))
+        return f"{{{', '.join([f'{canonical(key)}: {canonical(document[key])}' for key in keys])}}}"
+    return json.dumps(document)
+
+
+class Json(Codec):
+    def parse_text(self, text: str) -> str:
+        read_json(text)
+        return text
+
+    def json(self, item: str) -> str:
+        return self.text(item)
+
+    def text_array(self, array: pa.Array) -> pa.Array:
+        return array
+
+    def binary_array(self, array: pa.Array) -> pa.Array:
+        return array.view(pa.binary())
+
+
+class Jsonb(Codec):
+    def parse_text(self, text: str) -> str:
+        return str(read_json(text, canonical))
+
+    def parse_binary(self, data: bytes) -> str:
+        if data[:1] != _JSONB_VERSION:
+            raise self.invalid_binary()
+        return self.parse_text(decode_utf8(data[1:]))
+
+    def text(self, item: str) -> str:
+        return self.parse_text(item)
+
+    json = text
+
+    def binary(self, item: str) -> bytes:
+        return _JSONB_VERSION + self.text(item).encode()

@@ -1,0 +1,47 @@
+"""Which codec serves which type."""
+
+from functools import lru_cache
+
+from pivot.model.types import INT2, OID, SqlType, array_of
+from pivot.values import arrays, datetimes, intervals, jsons, numbers, numeric, records, strings
+from pivot.values.codec import Codec
+
+_FAMILIES: dict[str, type[Codec]] = {
+    "bool": numbers.Boolean,
+    **dict.fromkeys(("int2", "int4", "int8"), numbers.Integer),
+    **dict.fromkeys(("oid", "xid"), numbers.ObjectId),
+    **dict.fromkeys(("regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"), numbers.ObjectName),
+    **dict.fromkeys(("float4", "float8"), numbers.Float),
+    "numeric": numeric.Numeric,
+    "bpchar": strings.PaddedText,
+    "name": strings.Name,
+    "char": strings.SingleByte,
+    "bytea": strings.Bytes,
+    "uuid": strings.Uuid,
+    "inet": strings.Inet,
+    "pg_lsn": strings.LogPosition,
+    "date": datetimes.Date,
+    "time": datetimes.Time,
+    "timetz": datetimes.TimeWithZone,
+    "timestamp": datetimes.Timestamp,
+    "timestamptz": datetimes.TimestampWithZone,
+    "interval": intervals.Interval,
+    "json": jsons.Json,
+    "jsonb": jsons.Jsonb,
+}
+
+
+@lru_cache(maxsize=4096)
+def codec_for(type_: SqlType, zone: str | None = None) -> Codec:
+    parts = [codec_for(field.type, zone) for field in type_.fields]
+    match type_.name:
+        case "array":
+            return arrays.Array(type_, zone, parts[0])
+        case "struct":
+            return records.Struct(type_, zone, parts)
+        case "map":
+            return records.Map(type_, zone, *parts)
+        case "int2vector" | "oidvector":
+            element = INT2 if type_.name == "int2vector" else OID
+            return arrays.CatalogVector(type_, zone, arrays.Array(array_of(element), zone, codec_for(element)))
+    return _FAMILIES.get(type_.name, strings.Text)(type_, zone)
