@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pivot.execution.errors import translated
@@ -63,6 +64,17 @@ def write_query(
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     return WriteResult(tuple(stored), sum(file.rows or 0 for file in stored))
+
+
+def write_rows(
+    cursor: duckdb.DuckDBPyConnection, datastore: WritableDatastore, snapshot: Snapshot, rows: pa.Table
+) -> WriteResult:
+    """The same for rows that DuckDB has already cast and handed over."""
+    cursor.register("new_rows", rows.combine_chunks())
+    try:
+        return write_query(cursor, datastore, snapshot, "FROM new_rows")
+    finally:
+        cursor.unregister("new_rows")
 
 
 def _copy_statement(
