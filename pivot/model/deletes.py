@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from pivot.model.snapshot import Column
+    from pivot.model.snapshot import Column, DataFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +30,15 @@ class EqualityKey(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class EqualityDeletes:
-    """Rows go whose keys match, NULL for NULL, a row of one of the Parquet files in `paths`.
+    """Rows go whose keys match, NULL for NULL, a row of one of the Parquet files in `files`.
 
     A delete applies to the data that is older than it. So among a Snapshot's deletes with the same keys and
-    partition, each `paths` is the beginning of the longest one, and a scan needs one join for all of them.
+    partition, each `files` is the beginning of the longest one, and a scan needs one join for all of them.
     """
 
     keys: tuple[EqualityKey, ...]
     partition: Hashable | None  # None for deletes that reach every partition
-    paths: tuple[str, ...]  # newest first
+    files: tuple[DataFile, ...] = field(hash=False)  # newest first
 
     @property
     def count(self) -> None:

@@ -1,0 +1,121 @@
+"""What a Parquet file really holds, for the few cases in which a table's metadata does not say enough."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from cachetools import LRUCache
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.location import Location
+from pivot.model.snapshot import DataFile
+from pivot.storage import Storage
+
+PARALLEL_READS = 16
+_REMEMBERED_FILES = 200_000
+_FIRST_READ = 32 * 1024
+_TRAILER = 8  # the footer's length and "PAR1"
+
+_DUCKDB_TYPES = {
+    pa.bool_(): "BOOLEAN",
+    pa.int16(): "SMALLINT",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.float32(): "FLOAT",
+    pa.float64(): "DOUBLE",
+    pa.string(): "VARCHAR",
+    pa.large_string(): "VARCHAR",
+    pa.string_view(): "VARCHAR",
+    pa.binary(): "BLOB",
+    pa.date32(): "DATE",
+    pa.timestamp("us"): "TIMESTAMP",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class FileField:
+    name: str
+    id: int | None
+    duckdb: str | None  # the type that DuckDB reads it as, where that is certain
+    zoned: bool | None  # for a timestamp, whether it is one with a time zone
+    children: tuple[FileField, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A file's columns. Files with the same columns share one object."""
+
+    fields: tuple[FileField, ...]
+
+    @property
+    def has_ids(self) -> bool:
+        return any(field.id is not None for field in self.fields)
+
+
+class Footers:
+    def __init__(self) -> None:
+        self._known: LRUCache[tuple[str, int], Layout] = LRUCache(_REMEMBERED_FILES)
+        self._lock = threading.Lock()
+
+    def layouts(self, storage: Storage, files: Sequence[DataFile]) -> list[Layout]:
+        with self._lock:
+            found = {file.path: self._known.get((file.path, file.size)) for file in files}
+        missing = [file for file in files if found[file.path] is None]
+        if len(missing) > 1 and not missing[0].path.startswith("/"):
+            with ThreadPoolExecutor(PARALLEL_READS, "pivot-footers") as pool:
+                read = list(pool.map(lambda file: _read_layout(storage, file), missing))
+        else:
+            read = [_read_layout(storage, file) for file in missing]
+        with self._lock:
+            for file, layout in zip(missing, read, strict=True):
+                found[file.path] = self._known[file.path, file.size] = layout
+        return [layout for file in files if (layout := found[file.path])]
+
+
+def _read_layout(storage: Storage, file: DataFile) -> Layout:
+    location = Location.parse(file.path, literal=True)
+    tail = storage.read_range(location, max(0, file.size - _FIRST_READ), _FIRST_READ)
+    needed = int.from_bytes(tail[-_TRAILER:-4], "little") + _TRAILER
+    if not tail.endswith(b"PAR1"):
+        tail = storage.read(location)  # the table's metadata has the size wrong, or the file is damaged
+    elif len(tail) < needed <= file.size:
+        tail = storage.read_range(location, file.size - needed, needed)
+    try:
+        schema = pq.read_metadata(pa.BufferReader(tail)).schema.to_arrow_schema()
+    except (pa.ArrowException, OSError) as error:
+        raise PivotError(
+            SqlState.DATA_CORRUPTED, f'"{file.path}" is not a readable Parquet file', detail=str(error)
+        ) from error
+    return _shared_layout(tuple(map(_file_field, schema)))
+
+
+@lru_cache(maxsize=1024)
+def _shared_layout(fields: tuple[FileField, ...]) -> Layout:
+    return Layout(fields)
+
+
+def _file_field(field: pa.Field) -> FileField:
+    type_ = field.type
+    if pa.types.is_map(type_):
+        children = [type_.key_field, type_.item_field]
+    else:
+        children = [type_.field(i) for i in range(type_.num_fields)]
+    id_ = int((field.metadata or {}).get(b"PARQUET:field_id", -1))
+    zoned = type_.tz is not None if pa.types.is_timestamp(type_) else None
+    return FileField(
+        field.name, id_ if id_ >= 0 else None, _duckdb_type(type_), zoned, tuple(map(_file_field, children))
+    )
+
+
+def _duckdb_type(type_: pa.DataType) -> str | None:
+    if pa.types.is_decimal128(type_):
+        return f"DECIMAL({type_.precision},{type_.scale})"
+    if pa.types.is_timestamp(type_) and type_.tz and type_.unit == "us":
+        return "TIMESTAMPTZ"
+    return None if isinstance(type_, pa.BaseExtensionType) else _DUCKDB_TYPES.get(type_)

@@ -1,0 +1,161 @@
+"""How read_parquet is told to find a table's columns in files of one layout, and to give them the table's types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pivot.execution.scan.footers import FileField, Layout
+from pivot.execution.scan.literals import text_literal
+from pivot.model.names import quote_identifier, quote_text
+from pivot.model.snapshot import Column, StoredField
+from pivot.model.types import TIMESTAMP, TIMESTAMPTZ, Field, SqlType
+
+_VIRTUAL_COLUMNS = frozenset({"file_index", "file_row_number"})
+_ABSENT = "#absent"  # a name that no file has
+
+
+class Projection(NamedTuple):
+    schema: str | None  # read_parquet's `schema` option; None if the files are read as they are
+    names: tuple[str, ...]  # of read_parquet's columns
+    expressions: tuple[str, ...]
+
+
+class _Reading(NamedTuple):
+    """One entry of the `schema` option, and the type that it yields."""
+
+    entry: str
+    type: SqlType
+
+
+def contains(type_: SqlType, *names: str) -> bool:
+    return type_.name in names or any(contains(field.type, *names) for field in type_.fields)
+
+
+def project(columns: Sequence[Column], match_by: str, layout: Layout | None) -> Projection:
+    """Without a layout, timestamps are right only in UTC, and files must have ids if the table goes by them."""
+    by_id = match_by == "id" or (match_by == "id_or_name" and (layout is None or layout.has_ids))
+    finder = _Finder(by_id, by_alias=match_by != "name")
+    if layout and (plain := _plain(columns, finder, layout)):
+        return plain
+    names = tuple(f"f{i}" for i in range(len(columns)))
+    readings = [
+        finder.read(name, column.type, _stored(column), layout.fields if layout else None)
+        for name, column in zip(names, columns, strict=True)
+    ]
+    # Even with no column to read, a schema keeps the file's own columns from hiding the virtual ones.
+    entries = ", ".join(reading.entry for reading in readings) or _entry(quote_text(_ABSENT), "f", "BOOLEAN", "NULL")
+    expressions = (
+        _convert(name, reading.type, column.type)
+        for name, reading, column in zip(names, readings, columns, strict=True)
+    )
+    return Projection(f"MAP {{{entries}}}", names, tuple(expressions))
+
+
+def _stored(column: Column) -> StoredField:
+    return column.stored or StoredField(column.name)
+
+
+def _plain(columns: Sequence[Column], finder: _Finder, layout: Layout) -> Projection | None:
+    """Select by name if the files hold just what is asked for: DuckDB then plans with its own statistics."""
+    folded = {field.name.lower() for field in layout.fields}
+    if len(folded) < len(layout.fields) or folded & _VIRTUAL_COLUMNS:
+        return None
+    names, expressions = [], []
+    for column in columns:
+        field = finder.find(_stored(column), layout.fields)
+        if field is None or not field.name or field.duckdb not in (column.type.duckdb, column.type.stored.duckdb):
+            return None
+        name = quote_identifier(field.name)
+        names.append(field.name)
+        expressions.append(name if field.duckdb == column.type.duckdb else f"CAST({name} AS {column.type.duckdb})")
+    return Projection(None, tuple(names), tuple(expressions))
+
+
+class _Finder(NamedTuple):
+    by_id: bool
+    by_alias: bool
+
+    def find(self, stored: StoredField, fields: Sequence[FileField]) -> FileField | None:
+        if self.by_id and stored.id is not None:
+            return next((field for field in fields if field.id == stored.id), None)
+        names = stored.aliases if self.by_alias else (stored.name,)
+        exact = next((field for field in fields if field.name in names), None)
+        if exact or self.by_alias:
+            return exact
+        return next((field for field in fields if field.name.lower() == stored.name.lower()), None)
+
+    def read(self, name: str, type_: SqlType, stored: StoredField, fields: Sequence[FileField] | None) -> _Reading:
+        """Read the field that `stored` describes from among `fields`, which are None if they are not known."""
+        found = self.find(stored, fields or ())
+        if self.by_id and stored.id is not None:
+            key = str(stored.id)
+        elif fields is None:
+            key = quote_text(stored.name)
+        else:
+            key = quote_text(_duckdb_names(fields)[fields.index(found)] if found else _ABSENT + stored.name)
+        return self._read_as(key, name, type_, stored, found)
+
+    def _read_as(self, key: str, name: str, type_: SqlType, stored: StoredField, found: FileField | None) -> _Reading:
+        children = None
+        if type_.name in ("timestamp", "timestamptz") and found and found.zoned is not None:
+            type_ = TIMESTAMPTZ if found.zoned else TIMESTAMP  # DuckDB's own cast would use the session's zone
+        elif type_.fields:
+            parts = list(self._children(type_, stored, found))
+            if contains(type_, "struct"):
+                children = ", ".join(part.entry for part in parts)
+            fields = (Field(field.name, part.type) for field, part in zip(type_.fields, parts, strict=True))
+            type_ = SqlType(type_.name, fields=tuple(fields))
+        return _Reading(_entry(key, name, type_.duckdb, text_literal(stored.missing_value), children), type_)
+
+    def _children(self, type_: SqlType, stored: StoredField, found: FileField | None) -> Iterator[_Reading]:
+        children = stored.children or [StoredField(name, aliases=(name,)) for name, _ in type_.fields]
+        # Delta gives ids to the fields of structs only, and DuckDB cannot mix ids and names in one place.
+        inner = self if all(child.id is not None for child in children) else self._replace(by_id=False)
+        for position, ((name, field_type), child) in enumerate(zip(type_.fields, children, strict=True)):
+            if type_.name == "struct":
+                yield inner.read(name, field_type, child, found.children if found else None)
+                continue
+            key = str(child.id) if inner.by_id else quote_text("list" if type_.name == "array" else name)
+            part = found.children[position] if found and position < len(found.children) else None
+            yield inner._read_as(key, name, field_type, child, part)
+
+
+def _entry(key: str, name: str, type_: str, default: str, children: str | None = None) -> str:
+    nested = f", children: MAP {{{children}}}" if children else ""
+    return f"{key}: {{name: {quote_text(name)}, type: {quote_text(type_)}, default_value: {default}{nested}}}"
+
+
+def _duckdb_names(fields: Sequence[FileField]) -> list[str]:
+    """DuckDB ignores case, and so numbers a file's columns that differ in nothing else: a, A_1."""
+    repeats: dict[str, int] = {}
+    names = []
+    for field in fields:
+        name = field.name
+        while name.lower() in repeats:
+            repeats[name.lower()] += 1
+            name = f"{name}_{repeats[name.lower()]}"
+        repeats[name.lower()] = 0
+        names.append(name)
+    return names
+
+
+def _convert(value: str, read: SqlType, wanted: SqlType, depth: int = 0) -> str:
+    """The two types differ at most in which timestamps have a zone. A file's timestamps are in UTC either way."""
+    if read.duckdb == wanted.duckdb:
+        return value
+    if not wanted.fields:
+        return f"timezone('UTC', {value})"
+    item = f"item{depth}"
+    if wanted.name == "array":
+        return f"list_transform({value}, lambda {item}: {_convert(item, read.element, wanted.element, depth + 1)})"
+    if wanted.name == "map":
+        entry = _convert(
+            item, SqlType("struct", fields=read.fields), SqlType("struct", fields=wanted.fields), depth + 1
+        )
+        return f"map_from_entries(list_transform(map_entries({value}), lambda {item}: {entry}))"
+    fields = ", ".join(
+        f"{quote_text(name)}: {_convert(f'struct_extract({value}, {quote_text(name)})', source.type, type_, depth)}"
+        for source, (name, type_) in zip(read.fields, wanted.fields, strict=True)
+    )
+    return f"CASE WHEN {value} IS NOT NULL THEN {{{fields}}} END"
