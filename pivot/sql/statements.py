@@ -44,30 +44,72 @@ class Query(Statement):
     tree: exp.Expr
 
 
+Values: TypeAlias = tuple[exp.Expr | None, ...]  # None stands for DEFAULT
+
+
+@_immutable
+class Assignment:
+    """One item of a SET list: a value for each column, or one subquery that gives them all."""
+
+    columns: tuple[str, ...]
+    values: Values | exp.Expr
+
+
 @_immutable
 class RowChange(Statement):
-    tree: exp.Expr
     table: Name
+    alias: str | None = field(default=None, kw_only=True)
+    ctes: exp.With | None = field(default=None, kw_only=True)
+    returning: tuple[exp.Expr, ...] = field(default=(), kw_only=True)
+
+
+@_immutable
+class OnConflict:
+    columns: tuple[str, ...]
+    assignments: tuple[Assignment, ...] = ()  # empty for DO NOTHING
+    where: exp.Expr | None = None
 
 
 @_immutable
 class Insert(RowChange):
-    pass
+    columns: tuple[str, ...]  # empty for the table's own, in order
+    source: tuple[Values, ...] | exp.Expr  # rows of VALUES, or a query. DEFAULT VALUES is one empty row.
+    on_conflict: OnConflict | None = None
 
 
 @_immutable
 class Update(RowChange):
-    pass
+    assignments: tuple[Assignment, ...]
+    sources: tuple[exp.Expr, ...] = ()  # the FROM list
+    where: exp.Expr | None = None
 
 
 @_immutable
 class Delete(RowChange):
-    pass
+    sources: tuple[exp.Expr, ...] = ()  # the USING list
+    where: exp.Expr | None = None
+
+
+MergeCase: TypeAlias = Literal["matched", "not matched", "not matched by source"]
+
+
+@_immutable
+class When:
+    """One WHEN clause of MERGE. An insert has `columns` and `values`, and an update `assignments`."""
+
+    case: MergeCase
+    condition: exp.Expr | None
+    action: Literal["insert", "update", "delete", "nothing"]
+    assignments: tuple[Assignment, ...] = ()
+    columns: tuple[str, ...] = ()
+    values: Values = ()
 
 
 @_immutable
 class Merge(RowChange):
-    pass
+    source: exp.Expr
+    on: exp.Expr
+    whens: tuple[When, ...]
 
 
 @_immutable
@@ -300,9 +342,12 @@ class AlterRelation(Statement):
     if_exists: bool = False
 
 
+Commented: TypeAlias = Literal["table", "view", "column", "schema"]
+
+
 @_immutable
 class Comment(Statement):
-    kind: Literal["table", "view", "column", "schema"]
+    kind: Commented
     name: Name  # for a column, its relation
     comment: str | None
     column: str | None = None
