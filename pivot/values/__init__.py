@@ -7,6 +7,7 @@ from pivot.values.arrays import with_dimensions
 from pivot.values.datetime_input import depends_on_clock
 from pivot.values.literals import duckdb_literal
 from pivot.values.registry import codec_for
+from pivot.values.rows import encode_column
 from pivot.values.zones import find_zone
 
 __all__ = [
@@ -36,12 +37,8 @@ def parse_binary(type_: SqlType, data: bytes) -> Value:
 
 def text_array(type_: SqlType, array: pa.Array, zone: str = "UTC") -> pa.Array:
     """A column, as DuckDB yields it for `type_.duckdb`, as a string array. NULL stays NULL."""
-    if array.null_count == len(array):
-        return pa.nulls(len(array), pa.string())
-    return codec_for(type_, zone).text_array(array)
+    return encode_column(codec_for(type_, zone), array, binary=False)
 
 
 def binary_array(type_: SqlType, array: pa.Array, zone: str = "UTC") -> pa.Array:
-    if array.null_count == len(array):
-        return pa.nulls(len(array), pa.binary())
-    return codec_for(type_, zone).binary_array(array)
+    return encode_column(codec_for(type_, zone), array, binary=True)

@@ -1,0 +1,78 @@
+"""Rows as the protocol and binary COPY both lay them out: a count of fields, then each field after its length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pivot.model.types import SqlType
+from pivot.values import kernels
+from pivot.values.arrays import NULL_LENGTH
+from pivot.values.codec import Codec
+from pivot.values.registry import codec_for
+
+# Up to here, a loop over values costs less than setting kernels up.
+_FEW_ROWS = 12
+# Rows are encoded in slices of about this size, which bounds the memory used and keeps the work in the CPU's cache.
+_SLICE_BYTES = 2 << 20
+_NOTHING = pa.scalar(b"")
+
+
+def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    if batch.num_rows > 1 and batch.nbytes > _SLICE_BYTES:
+        yield from slices(batch.slice(0, batch.num_rows // 2))
+        yield from slices(batch.slice(batch.num_rows // 2))
+    elif batch.num_rows:
+        yield batch
+
+
+def encode_column(codec: Codec, array: pa.Array, binary: bool) -> pa.Array:
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.binary() if binary else pa.string())
+    return codec.binary_array(array) if binary else codec.text_array(array)
+
+
+class RowEncoder:
+    def __init__(self, types: Sequence[SqlType], binary: Sequence[bool], zone: str) -> None:
+        self._columns = [(codec_for(type_, zone), form) for type_, form in zip(types, binary, strict=True)]
+
+    def messages(self, batch: pa.RecordBatch, code: bytes) -> Iterator[bytes | memoryview]:
+        """Each row as one message of the given type."""
+        if batch.num_rows <= _FEW_ROWS:
+            yield b"".join([code + (len(row) + 4).to_bytes(4) + row for row in self._one_by_one(batch)])
+            return
+        for part in slices(batch):
+            yield kernels.contents(self.rows(part, code))
+
+    def _one_by_one(self, batch: pa.RecordBatch) -> list[bytes]:
+        rows = [[len(self._columns).to_bytes(2)] for _ in range(batch.num_rows)]
+        for index, (codec, binary) in enumerate(self._columns):
+            array = batch.column(index)
+            items = [None] * len(rows) if array.null_count == len(rows) else codec.items(array)
+            for row, item in zip(rows, items, strict=True):
+                if item is None:
+                    row.append(NULL_LENGTH)
+                else:
+                    data = codec.binary(item) if binary else codec.text(item).encode()
+                    row += (len(data).to_bytes(4), data)
+        return [b"".join(row) for row in rows]
+
+    def rows(self, batch: pa.RecordBatch, code: bytes = b"") -> pa.Array:
+        """One item for each row, with a message's header if there is a `code`."""
+        pieces = []
+        sizes = np.full(batch.num_rows, 6 + 4 * len(self._columns), np.int32)
+        for index, (codec, binary) in enumerate(self._columns):
+            field = encode_column(codec, batch.column(index), binary).view(pa.binary())
+            lengths = kernels.zero_under_nulls(np.diff(kernels.offsets(field)), field)
+            sizes += lengths
+            if field.null_count:
+                lengths -= kernels.is_null(field)
+            pieces += [kernels.fixed_width(lengths.astype(">i4")), field]
+        header = np.empty(batch.num_rows, [*([("code", "S1"), ("size", ">i4")] if code else []), ("count", ">i2")])
+        header["count"] = len(self._columns)
+        if code:
+            header["code"], header["size"] = code, sizes
+        return pc.binary_join_element_wise(kernels.fixed_width(header), *pieces, _NOTHING, null_handling="replace")

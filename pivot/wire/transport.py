@@ -1,0 +1,149 @@
+"""A client's socket: buffered both ways, and never waited on past a deadline or a request to hang up."""
+
+from __future__ import annotations
+
+import contextlib
+import select
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.wire import backend
+from pivot.wire.frontend import Decoder, FramingError
+
+_T = TypeVar("_T")
+_BUFFER_BYTES = 64 << 10
+_WRITE_POLL_SECONDS = 0.1  # how soon a client that has stopped reading can be hung up on
+_PEER_CLOSED = getattr(select, "POLLRDHUP", 0)
+
+
+class ConnectionEndedError(PivotError):
+    def __init__(self) -> None:
+        super().__init__(SqlState.CONNECTION_FAILURE, "connection to client lost")
+
+
+class Transport:
+    """One thread at a time reads and writes; any thread may call `hang_up` and `client_gone`."""
+
+    def __init__(self, client: socket.socket, deadline: float | None) -> None:
+        client.setblocking(False)
+        self.decoder = Decoder()
+        self.deadline = deadline  # on time.monotonic()
+        self.farewell: PivotError | None = None  # set once the connection must end, with the reason
+        self._socket = client
+        self._output = bytearray()
+        self._cut_short = False  # part of a message was sent, so no other can follow
+
+    @property
+    def encrypted(self) -> bool:
+        return isinstance(self._socket, ssl.SSLSocket)
+
+    def start_tls(self, context: ssl.SSLContext) -> None:
+        if self.decoder.next_code is not None:
+            raise FramingError("received unencrypted data after SSL request")
+        self.write(b"S")
+        self.flush()
+        self._socket = context.wrap_socket(self._socket, server_side=True, do_handshake_on_connect=False)
+        self._when_ready(self._socket.do_handshake, select.POLLIN)
+
+    def read(self, decode: Callable[[], _T | None]) -> _T:
+        """Receive until one of the decoder's methods has something."""
+        while self.farewell is None:
+            try:
+                if (decoded := decode()) is not None:
+                    return decoded
+            except FramingError as error:
+                self.farewell = error
+                break
+            if not (isinstance(self._socket, ssl.SSLSocket) and self._socket.pending()):
+                self._wait(select.POLLIN)
+            data = self._when_ready(lambda: self._socket.recv(_BUFFER_BYTES), select.POLLIN)
+            if not data:
+                raise self._lost()
+            self.decoder.feed(data)
+        raise ConnectionEndedError
+
+    def message(self) -> tuple[int, bytes]:
+        return self.read(self.decoder.message)
+
+    def write(self, data: bytes | memoryview) -> None:
+        if len(data) >= _BUFFER_BYTES:
+            self.flush()
+            self._send(data)
+            return
+        self._output += data
+        if len(self._output) >= _BUFFER_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        output, self._output = self._output, bytearray()
+        self._send(output)
+
+    def _send(self, data: bytes | bytearray | memoryview) -> None:
+        if self._cut_short:
+            raise ConnectionEndedError
+        self._cut_short = True
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._when_ready(lambda: self._socket.send(rest), select.POLLOUT) :]  # noqa: B023
+        self._cut_short = False
+
+    def _when_ready(self, operation: Callable[[], _T], event: int) -> _T:
+        while True:
+            try:
+                return operation()
+            except BlockingIOError:
+                self._wait(event)
+            except ssl.SSLWantReadError:
+                self._wait(select.POLLIN)
+            except ssl.SSLWantWriteError:
+                self._wait(select.POLLOUT)
+            except OSError:
+                raise self._lost() from None
+
+    def _wait(self, event: int) -> None:
+        poller = select.poll()
+        poller.register(self._socket, event)
+        ready = False
+        while self.farewell is None:
+            if ready:
+                return
+            seconds = None if self.deadline is None else self.deadline - time.monotonic()
+            if seconds is not None and seconds <= 0:
+                self.farewell = PivotError(SqlState.QUERY_CANCELED, "canceling authentication due to timeout")
+                break
+            if event == select.POLLOUT:
+                seconds = _WRITE_POLL_SECONDS
+            ready = bool(poller.poll(None if seconds is None else seconds * 1000))
+        raise ConnectionEndedError
+
+    def _lost(self) -> ConnectionEndedError:
+        error = ConnectionEndedError()
+        self.farewell = self.farewell or error
+        return error
+
+    def client_gone(self) -> bool:
+        poller = select.poll()
+        try:
+            poller.register(self._socket, _PEER_CLOSED)
+        except (OSError, ValueError):
+            return True
+        return bool(poller.poll(0))
+
+    def hang_up(self, reason: PivotError) -> None:
+        """End the connection at its next read, or as soon as a write would wait."""
+        self.farewell = self.farewell or reason
+        # This wakes a waiting reader. SSLSocket's own shutdown would also turn encryption off.
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_RD)
+
+    def close(self) -> None:
+        """Say why, if the client can still be told without waiting."""
+        if self.farewell is not None and not isinstance(self.farewell, ConnectionEndedError):
+            with contextlib.suppress(ConnectionEndedError):
+                self.write(backend.error_response(self.farewell, "FATAL"))
+                self.flush()
+        self._socket.close()
