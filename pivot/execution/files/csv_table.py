@@ -1,0 +1,156 @@
+"""One CSV file as rows of text. DuckDB reads a regular file where it lies, and any other from a cleaned copy."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Container, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from pivot.execution.files.csv_layout import Dialect, Layout, Row, detect_layout
+from pivot.execution.files.options import CsvOptions
+from pivot.execution.files.source import Workspace
+from pivot.execution.files.text import UTF8, TextFile
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.names import quote_text
+from pivot.storage import Location
+
+MAX_COLUMNS = 1600
+_SAMPLE_LINES = 400
+_SAMPLE_CHARACTERS = 1 << 20
+_DUCKDB_LINE_BYTES = 2_000_000
+_LAYOUT_HINT = "If the layout was misjudged, give delim, quote, escape or skip."
+
+
+class Shape(NamedTuple):
+    """All that DuckDB has to be told about a file. Files of one shape are read together."""
+
+    dialect: Dialect
+    names: tuple[str, ...]
+    header: bool
+    compression: str | None = None
+    line_bytes: int = _DUCKDB_LINE_BYTES
+
+    def reader(self, paths: str) -> str:
+        """Its columns are f0, f1, … and `file`. An empty field is NULL."""
+        columns = ", ".join(f"f{n}: 'VARCHAR'" for n in range(len(self.names)))
+        delimiter, quote, escape = self.dialect.delimiter, self.dialect.quote, self.dialect.escape
+        return (
+            f"read_csv({paths}, auto_detect = false, strict_mode = true, hive_partitioning = false, filename = 'file', "
+            f"delim = {quote_text(delimiter)}, quote = {quote_text(quote)}, escape = {quote_text(escape or quote)}, "
+            f"header = {self.header}, compression = '{self.compression or 'none'}', "
+            f"max_line_size = {self.line_bytes}, columns = {{{columns}}})"
+        )
+
+
+class CsvTable:
+    def __init__(self, text: TextFile, layout: Layout, options: CsvOptions) -> None:
+        self.text = text
+        self.layout = layout
+        self._options = options
+        if layout.width > MAX_COLUMNS:
+            cause = f"it has {layout.width} fields, and a table can have at most {MAX_COLUMNS} columns"
+            raise text.error(layout.skip + 1, cause, _LAYOUT_HINT, SqlState.TOO_MANY_COLUMNS)
+        given = self._given_names()
+        self.nameless = frozenset(n for n, name in enumerate(given) if not name)
+        self.names = _unique([name or f"column{n}" for n, name in enumerate(given)])
+        self.location: Location = text.location
+        self.shape = Shape(layout.dialect, self.names, layout.header is not None, text.compression)
+
+    @classmethod
+    def open(cls, text: TextFile, options: CsvOptions) -> CsvTable | None:
+        """None if the file holds nothing."""
+        sample, size = list[str](), 0
+        for line in islice(text.lines(errors="replace"), options.skip or 0, None):
+            if len(sample) >= _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
+                break
+            sample.append(line)
+            size += len(line)
+        try:
+            layout = detect_layout(sample, options)
+        except csv.Error as error:
+            raise text.error(1, str(error), _LAYOUT_HINT, SqlState.BAD_COPY_FILE_FORMAT) from None
+        return cls(text, layout, options) if layout else None
+
+    @property
+    def is_regular(self) -> bool:
+        """As far as its start shows. DuckDB refuses the file if the rest is not."""
+        dialect = self.layout.dialect
+        plain = not dialect.spaced and (dialect.delimiter + dialect.quote + (dialect.escape or "")).isascii()
+        return plain and self.text.encoding == UTF8 and self.layout.skip == 0
+
+    def clean(self, workspace: Workspace) -> None:
+        """From now on DuckDB reads a copy, made by a reader that forgives what it can and names the line otherwise."""
+        copy, longest = workspace.new_copy(), 0
+        with copy.path.open("w", encoding=UTF8, newline="") as target:
+            writer = csv.writer(target, quoting=csv.QUOTE_ALL)
+            for row in self.rows():
+                longest = max(longest, writer.writerow(row.cells))
+        self.location = copy
+        self.shape = Shape(Dialect(",", '"', None), self.names, False, None, max(_DUCKDB_LINE_BYTES, longest * 4))
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of data, each with one cell for each column."""
+        width = self.layout.width
+        needed = max((n + 1 for n in range(width) if n not in self.nameless), default=width)
+        for row in islice(self._records(), 0 if self.layout.header is None else 1, None):
+            cells = row.cells
+            if len(cells) > width and not "".join(cells[width:]).strip():
+                del cells[width:]
+            elif len(cells) >= needed or self._options.null_padding:
+                cells += [""] * (width - len(cells))
+            if len(cells) != width:
+                raise self._wrong_width(row)
+            yield row
+
+    def first_row_with(self, column: str, values: Container[str]) -> Row | None:
+        index = self.names.index(column)
+        return next((row for row in self.rows() if row.cells[index].strip(" \t") in values), None)
+
+    def _records(self) -> Iterator[Row]:
+        skip = self.layout.skip
+        reader = self.layout.dialect.reader(islice(self.text.lines(), skip, None), strict=True)
+        line = skip + 1
+        try:
+            for cells in reader:
+                if not (row := Row(line, cells)).blank:
+                    yield row
+                line = skip + reader.line_num + 1
+        except csv.Error as error:
+            closes = "expected after" in str(error)
+            cause = "a quoted field goes on after its closing quote" if closes else "a quoted field is never closed"
+            hint = (
+                "A quote inside a quoted field is written twice. For other habits, give escape => '\\' or quote => ''."
+            )
+            raise self.text.error(line, cause, hint, SqlState.BAD_COPY_FILE_FORMAT) from None
+
+    def _wrong_width(self, row: Row) -> PivotError:
+        count, layout = len(row.cells), self.layout
+        cause = f"it has {count} field{'s' * (count != 1)}, but line {layout.skip + 1} has {layout.width}"
+        cure = "Add null_padding => true to read missing fields as NULL."
+        if count > layout.width:
+            cure = f"A value that holds {layout.dialect.delimiter!r} has to be in quotes."
+        return self.text.error(row.line, cause, f"{cure} {_LAYOUT_HINT}", SqlState.BAD_COPY_FILE_FORMAT)
+
+    def _given_names(self) -> list[str]:
+        options, width = self._options, self.layout.width
+        names = list(self.layout.header or [""] * width)
+        if options.normalize_names:
+            names = [re.sub(r"\W+", "_", name.lower()).strip("_") for name in names]
+        given = list(options.columns or options.names or ())
+        if len(given) > width or (options.columns and any(names[len(given) :])):
+            cause = f"it has {width} fields, but {len(given)} columns were named"
+            raise self.text.error(self.layout.skip + 1, cause, _LAYOUT_HINT, SqlState.BAD_COPY_FILE_FORMAT)
+        return given + names[len(given) :]
+
+
+def _unique(names: list[str]) -> tuple[str, ...]:
+    """A repeated name gets a number, as DuckDB would give it."""
+    taken, unique = set(names), dict[str, None]()
+    for name in names:
+        if name in unique:
+            name = next(new for n in range(1, len(names) + 1) if (new := f"{name}_{n}") not in taken)
+            taken.add(name)
+        unique[name] = None
+    return tuple(unique)

@@ -1,0 +1,109 @@
+"""read_json: DuckDB's reader, with types taken from every record and no guess at day and month."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Sequence
+
+import duckdb
+
+from pivot.execution.files.options import JsonOptions
+from pivot.execution.files.parquet_files import cast_column
+from pivot.execution.files.source import FileSource, Workspace
+from pivot.execution.files.text import CHUNK_BYTES, UTF8, TextFile
+from pivot.model.errors import SqlState
+from pivot.model.names import quote_identifier, quote_text
+from pivot.model.types import FLOAT8, Field
+from pivot.storage import Location, ObjectInfo
+
+_EXTENSIONS = {"gzip": ".gz", "zstd": ".zst"}
+_INFERENCE = "sample_size = -1, maximum_sample_files = -1, union_by_name = true, geojson = false"
+_ISO_DATES = "dateformat = '%Y-%m-%d', timestampformat = 'ISO'"
+# To name the line of a fault, a file of up to this many characters is parsed again.
+_EXPLAINED_CHARACTERS = 1 << 24
+
+
+def open_json(workspace: Workspace, files: Sequence[ObjectInfo], options: JsonOptions) -> FileSource:
+    texts = [TextFile(workspace, file, options.encoding) for file in files]
+    try:
+        return _open(workspace, texts, options)
+    except duckdb.InvalidInputException:
+        for text in texts:
+            text.settle_encoding()
+            _raise_syntax_error(text)
+        return _open(workspace, texts, options)
+
+
+def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions) -> FileSource:
+    readable = [_readable(workspace, text) for text in texts]
+    arguments = [workspace.path_list(readable), "hive_partitioning = false", f"format = '{options.format}'"]
+    given = options.model_dump(include={"records", "maximum_object_size"}, exclude_none=True)
+    arguments += [f"{name} = {value}" for name, value in given.items()]
+    reading = f"read_json({', '.join(arguments)}, filename = {options.filename}, "
+
+    if options.columns:
+        relation = f"{reading}{_columns({name: type_.duckdb for name, type_ in options.columns.items()})})"
+    else:
+        relation = f"{reading}{_INFERENCE}, {_ISO_DATES}, maximum_depth = {options.maximum_depth or 100})"
+    described = workspace.cursor.sql(f"FROM {relation}")
+    columns = [cast_column(name, duck) for name, duck in zip(described.columns, described.types, strict=True)]
+    if options.columns:
+        declared = options.columns
+        columns = [(Field(field.name, declared.get(field.name, field.type)), sql) for field, sql in columns]
+    elif options.records is not False and described.columns != ["json"]:
+        _warn_of_rounding(workspace, reading, [field.name for field, _ in columns if field.type == FLOAT8])
+    if options.filename:
+        originals = {copy: text.location for copy, text in zip(readable, texts, strict=True)}
+        columns[-1] = columns[-1][0], workspace.original_name(columns[-1][1], originals)
+    return workspace.source(relation, columns)
+
+
+def _columns(types: dict[str, str]) -> str:
+    return "columns = {" + ", ".join(f"{quote_text(name)}: {quote_text(duck)}" for name, duck in types.items()) + "}"
+
+
+def _readable(workspace: Workspace, text: TextFile) -> Location:
+    """DuckDB reads only UTF-8, and goes by a file's name for its compression."""
+    named = next((kind for kind, ending in _EXTENSIONS.items() if text.location.name.endswith(ending)), None)
+    if text.encoding == UTF8 and text.compression == named:
+        return text.location
+    text.settle_encoding()
+    copy = workspace.new_copy()
+    with text.text() as source, copy.path.open("w", encoding=UTF8, newline="") as target:
+        shutil.copyfileobj(source, target, CHUNK_BYTES)
+    return copy
+
+
+def _warn_of_rounding(workspace: Workspace, reading: str, doubles: Sequence[str]) -> None:
+    """DuckDB makes a double of a whole number past 64 bits, or of any in a column that also has fractions."""
+    if not doubles:
+        return
+    rounded = ", ".join(
+        f"min({name}) FILTER (regexp_full_match({name}, '-?[0-9]{{16,}}'))" for name in map(quote_identifier, doubles)
+    )
+    as_text = _columns(dict.fromkeys(doubles, "VARCHAR"))
+    (found,) = workspace.cursor.execute(f"SELECT {rounded} FROM {reading}{as_text})").fetchall()
+    for name, number in zip(doubles, found, strict=True):
+        if number:
+            workspace.warn(
+                f'column "{name}" was read as double precision, which rounds numbers as long as {number}',
+                f"To keep every digit, name the types, as in columns => {{{quote_text(name)}: 'numeric(38,0)'}}.",
+            )
+
+
+def _raise_syntax_error(text: TextFile) -> None:
+    """DuckDB's own message counts records, not lines."""
+    with text.text() as stream:
+        content = stream.read(_EXPLAINED_CHARACTERS + 1)
+    if len(content) > _EXPLAINED_CHARACTERS:
+        return
+    decoder, position = json.JSONDecoder(parse_int=str), 0
+    try:
+        while position < len(content):
+            position = position + 1 if content[position].isspace() else decoder.raw_decode(content, position)[1]
+    except json.JSONDecodeError as error:
+        cause = f"invalid JSON at column {error.colno}: {error.msg.removesuffix(' at').lower()}"
+        raise text.error(error.lineno, cause, None, SqlState.INVALID_TEXT_REPRESENTATION) from None
+    except RecursionError:
+        return

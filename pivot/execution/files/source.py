@@ -1,0 +1,81 @@
+"""What a file function gives back, and what it has to work with."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+
+from pivot.model.errors import Notice, SqlState
+from pivot.model.names import quote_text
+from pivot.model.types import Field
+from pivot.storage import Location, ObjectInfo, Storage
+
+
+class Scratch:
+    """A folder for cleaned copies of files. It is deleted once nothing refers to this object."""
+
+    def __init__(self, parent: Path) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="files-", dir=parent))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
+@dataclass(frozen=True, eq=False)
+class FileSource:
+    """Keep it until its query has ended: the query may read copies that go when this does."""
+
+    relation: str  # the text that follows FROM
+    columns: tuple[Field, ...]
+    expressions: Mapping[str, str]  # by column name; each gives its type's `duckdb` type
+    notices: tuple[Notice, ...] = ()
+    scratch: Scratch | None = None
+
+    def sql(self, columns: Sequence[str]) -> str:
+        """A parenthesised subquery that fills a Scan's hole."""
+        chosen = ", ".join(f"{self.expressions[name]} AS c{n}" for n, name in enumerate(columns))
+        return f"(SELECT {chosen or 'true'} FROM {self.relation})"
+
+
+@dataclass
+class Workspace:
+    """One call of a file function, while it looks at its files."""
+
+    cursor: duckdb.DuckDBPyConnection
+    storage: Storage
+    scratch_parent: Path
+    check_cancelled: Callable[[], None]
+    notices: list[Notice] = field(default_factory=list)
+    _scratch: Scratch | None = None
+
+    def note(self, message: str, hint: str | None = None) -> None:
+        self.notices.append(Notice(message, hint=hint))
+
+    def warn(self, message: str, hint: str) -> None:
+        self.notices.append(Notice(message, "WARNING", SqlState.WARNING, hint=hint))
+
+    def new_copy(self) -> Location:
+        self._scratch = self._scratch or Scratch(self.scratch_parent)
+        with tempfile.NamedTemporaryFile(dir=self._scratch.path, delete=False) as copy:
+            return Location.parse(copy.name)
+
+    def path_list(self, locations: Iterable[Location]) -> str:
+        return "[" + ", ".join(quote_text(self.storage.file_path(location)) for location in locations) + "]"
+
+    def paths_of(self, files: Iterable[ObjectInfo]) -> str:
+        return self.path_list(file.location for file in files)
+
+    def original_name(self, filename: str, originals: Mapping[Location, Location]) -> str:
+        """SQL for the name that the user knows, given SQL for the name of the file that DuckDB read."""
+        copies = [(str(copy), str(original)) for copy, original in originals.items() if copy != original]
+        cases = " ".join(f"WHEN {quote_text(copy)} THEN {quote_text(original)}" for copy, original in copies)
+        return f"CASE {filename} {cases} ELSE {filename} END" if cases else filename
+
+    def source(self, relation: str, columns: Sequence[tuple[Field, str]]) -> FileSource:
+        fields = tuple(column for column, _ in columns)
+        expressions = {column.name: expression for column, expression in columns}
+        return FileSource(relation, fields, expressions, tuple(self.notices), self._scratch)
