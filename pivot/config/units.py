@@ -47,7 +47,7 @@ def parse_size(text: str) -> int:
 def parse_duration(text: str) -> float:
     """Seconds."""
     number, unit = _split(text)
-    if unit not in _SECONDS and (number, unit) != (0, ""):
+    if unit not in _SECONDS and (number or unit):  # only zero needs no unit
         raise _expected("a duration with its unit, such as 500ms, 30s or 4h")
     return float(number * _SECONDS.get(unit, 0))
 

@@ -1,9 +1,9 @@
 """Locations, credentials, object reads and conditional writes."""
 
 from pivot.model.location import Location
-from pivot.storage.backend import ObjectInfo
+from pivot.storage.backend import TEMPORARY_PREFIX, ObjectInfo
+from pivot.storage.bucket import Patience
 from pivot.storage.errors import AlreadyExistsError, NotFoundError, StorageError, UncertainWriteError
-from pivot.storage.local import TEMPORARY_PREFIX
 from pivot.storage.storage import Storage
 from pivot.storage.vending import VendedCredentials
 
@@ -13,6 +13,7 @@ __all__ = [
     "Location",
     "NotFoundError",
     "ObjectInfo",
+    "Patience",
     "Storage",
     "StorageError",
     "UncertainWriteError",

@@ -6,6 +6,9 @@ from typing import Protocol
 
 from pivot.model.location import Location
 
+# A crash can leave a file with this prefix behind. It was never part of anything, so vacuum may take it.
+TEMPORARY_PREFIX = ".pivot-tmp-"
+
 
 @dataclass(frozen=True, slots=True)
 class ObjectInfo:

@@ -28,3 +28,11 @@ class UncertainWriteError(StorageError):
 
     def __init__(self, location: Location, cause: str) -> None:
         super().__init__(f'could not tell whether "{location}" was written: {cause}')
+        self.cause = cause
+
+
+class RefusedError(StorageError):
+    """The store did not accept the credentials."""
+
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message, SqlState.INSUFFICIENT_PRIVILEGE, hint=hint)

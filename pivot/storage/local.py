@@ -13,11 +13,8 @@ from pathlib import Path
 
 from pivot.model.errors import SqlState
 from pivot.model.location import Location
-from pivot.storage.backend import ObjectInfo
+from pivot.storage.backend import TEMPORARY_PREFIX, ObjectInfo
 from pivot.storage.errors import AlreadyExistsError, NotFoundError, StorageError, UncertainWriteError
-
-# A crash can leave a file with this prefix behind. It was never part of anything, so vacuum may take it.
-TEMPORARY_PREFIX = ".pivot-tmp-"
 
 _SQLSTATES = {
     errno.ENOSPC: SqlState.DISK_FULL,

@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pivot.model.errors import unsupported
+from pivot.config import DiskCacheConfig, Secret
+from pivot.model.clock import Clock
 from pivot.model.location import Location
 from pivot.storage import globs
 from pivot.storage.backend import Backend, ObjectInfo
+from pivot.storage.bucket import Patience
+from pivot.storage.buckets import Buckets
+from pivot.storage.credentials import Credentials
+from pivot.storage.disk_cache import DiskCache
 from pivot.storage.errors import NotFoundError
 from pivot.storage.local import LocalBackend
-from pivot.storage.vending import VendedCredentials
+from pivot.storage.remote_files import RemoteFiles, without_scan_marks
+from pivot.storage.vending import Lease, VendedCredentials
 
 
 class Storage:
-    """Safe to use from any thread. Every call raises only StorageError and its subclasses."""
+    """Safe to use from any thread. A call that fails raises StorageError or one of its subclasses."""
 
-    def __init__(self, secrets: Mapping[str, Any] | None = None, disk_cache: Any = None, ambient: bool = False) -> None:
+    def __init__(
+        self,
+        secrets: Mapping[str, Secret] | None = None,
+        disk_cache: DiskCacheConfig | None = None,
+        ambient: bool = False,
+        *,
+        patience: Patience | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        """With `ambient`, S3 locations that no secret covers use the process's own AWS credentials."""
+        self.disk_cache = DiskCache(disk_cache.dir, disk_cache.size) if disk_cache else None
+        self._clock = clock or Clock()
+        self._patience = patience or Patience()
+        self._credentials = Credentials(secrets or {}, ambient)
         self._local = LocalBackend()
+        self._buckets = Buckets(self._credentials, self._patience)
+        self._files = RemoteFiles(self._buckets, self.disk_cache, self._credentials.endpoint)
 
     def read(self, location: Location) -> bytes:
         return self._backend(location).read(location)
@@ -96,35 +118,40 @@ class Storage:
 
     def delta_options(self, location: Location) -> dict[str, str]:
         """`storage_options` for deltalake, to go with `location.uri`. Ask anew for each use: keys can expire."""
-        return {}
+        if location.is_local:
+            return {}
+        return self._credentials.access(location).delta_options() | self._patience.delta_options()
 
     def redact(self, text: str) -> str:
         """Another library's message, without secrets and with scan paths spelled as locations."""
-        return text
+        return self._credentials.redact(without_scan_marks(text))
 
     def vend(self, table_id: str, prefix: Location, fetch: Callable[[], VendedCredentials]) -> None:
         """Read one table's objects under `prefix` with what `fetch` gives, asking again when that expires."""
+        self._files.lease(table_id, prefix, Lease(fetch, self._clock))
 
     def for_table(self, table_id: str) -> Storage:
         """The same storage, but with the credentials vended for that table. Nothing else ever uses them."""
-        return self
+        view = copy.copy(self)
+        view._buckets = self._files.buckets_for(table_id)
+        return view
 
     def scan_path(self, path: str, size: int, table_id: str) -> str:
         """What to hand DuckDB for a table's file, which never changes. It is never taken for a glob."""
-        return globs.escape(path)
+        return globs.escape(path) if path.startswith("/") else self._files.scan_path(path, size, table_id)
 
     def file_path(self, location: Location) -> str:
         """What to hand DuckDB for any other file, which may have changed since it was last read."""
-        return globs.escape(str(location))
+        return globs.escape(str(location)) if location.is_local else str(location)
 
     def filesystems(self) -> Sequence[Any]:
         """Read-only fsspec filesystems for s3:// and gs://, to register with DuckDB."""
-        return []
+        from pivot.storage.filesystem import GcsFileSystem, S3FileSystem
+
+        return [S3FileSystem(self._files), GcsFileSystem(self._files)]
 
     def _backend(self, location: Location) -> Backend:
-        if location.is_local:
-            return self._local
-        raise unsupported("a bucket")
+        return self._local if location.is_local else self._buckets
 
 
 def _in_order(objects: list[ObjectInfo]) -> list[ObjectInfo]:

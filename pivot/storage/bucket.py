@@ -1,0 +1,259 @@
+"""One bucket under one set of credentials, over obstore."""
+
+from __future__ import annotations
+
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pivot.model.errors import SqlState
+from pivot.model.location import Location
+from pivot.storage.access import Access
+from pivot.storage.backend import TEMPORARY_PREFIX, ObjectInfo
+from pivot.storage.errors import AlreadyExistsError, NotFoundError, RefusedError, StorageError, UncertainWriteError
+from pivot.storage.failures import Failure
+
+if TYPE_CHECKING:
+    from obstore import GetOptions, ObjectMeta
+    from obstore.store import GCSStore, S3Store
+
+PART_BYTES = 8 * 1024 * 1024  # a larger file goes up in parts, each retried on its own
+_MAX_PARTS = 10_000  # S3's limit
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    """In seconds. A store that is down fails a call in about five, and one that is silent in about a minute."""
+
+    retries: int = 8
+    first_pause: float = 0.05
+    longest_pause: float = 2.0
+    connect: float = 5.0
+    silence: float = 30.0
+    give_up: float = 45.0  # no retry starts later than this
+
+    def attempts(self) -> Iterator[int]:
+        deadline = time.monotonic() + self.give_up
+        yield 0
+        for retry in range(self.retries):
+            if time.monotonic() > deadline:
+                return
+            time.sleep(min(self.longest_pause, self.first_pause * 2**retry) * random.uniform(0.5, 1))
+            yield retry + 1
+
+    def delta_options(self) -> dict[str, str]:
+        return {
+            "allow_http": "true",
+            "connect_timeout": f"{self.connect * 1000:.0f}ms",
+            "timeout": f"{self.silence * 1000:.0f}ms",
+            "max_retries": str(self.retries),
+            "retry_timeout": f"{self.give_up * 1000:.0f}ms",
+            "backoff_config.init_backoff": f"{self.first_pause * 1000:.0f}ms",
+            "backoff_config.max_backoff": f"{self.longest_pause * 1000:.0f}ms",
+        }
+
+
+class Bucket:
+    def __init__(self, access: Access, patience: Patience) -> None:
+        self.access = access
+        self._patience = patience
+        self._store = self._open(patience.retries)
+        self._probing = threading.Lock()
+        self._honours_conditions = False
+
+    def read(self, location: Location) -> bytes:
+        with self._failing("read", location):
+            return bytes(self._store.get(location.key).bytes())
+
+    def read_range(self, location: Location, start: int, length: int, etag: str | None = None) -> bytes:
+        """With `etag`, only from that version of the object."""
+        if length <= 0:
+            return b""
+        options: GetOptions = {"range": (start, start + length)}
+        if etag:
+            options["if_match"] = etag
+        with self._failing("read", location):
+            try:
+                return bytes(self._store.get(location.key, options=options).bytes())
+            except Exception as error:
+                if Failure.of(error).status != 416:  # the range starts past the end
+                    raise
+                return b""
+
+    def head(self, location: Location) -> ObjectInfo:
+        if not location.key:
+            raise NotFoundError(location)
+        with self._failing("read", location):
+            return _info(location, self._store.head(location.key))
+
+    def walk(self, folder: Location, start_after: Location | None) -> list[ObjectInfo]:
+        with self._failing("list", folder):
+            listed = self._store.list(folder.key or None, offset=start_after.key if start_after else None).collect()
+        found = [_info(folder, meta) for meta in listed]
+        # Consoles mark a folder with an empty object, which obstore reports without its trailing slash.
+        folders = {folder.key}
+        for info in found:
+            parent = info.location.parent
+            while parent.key not in folders and parent.key:
+                folders.add(parent.key)
+                parent = parent.parent
+        return [info for info in found if info.size or info.location.key not in folders]
+
+    def children(self, folder: Location) -> tuple[list[ObjectInfo], list[Location]]:
+        with self._failing("list", folder):
+            listed = self._store.list_with_delimiter(folder.key or None)
+        objects = [_info(folder, meta) for meta in listed["objects"] if meta["path"] != folder.key]
+        return objects, [Location(folder.scheme, folder.bucket, key) for key in listed["common_prefixes"]]
+
+    def put(self, location: Location, data: bytes) -> None:
+        self._require_conditional_put(location)
+        self._overwrite(location, lambda: self._store.put(location.key, data, use_multipart=False))
+
+    def put_file(self, location: Location, source: Path) -> None:
+        self._require_conditional_put(location)
+        try:
+            size = source.stat().st_size
+        except OSError as error:
+            raise StorageError(f'could not write "{location}" from {source}: {error.strerror}') from None
+        part = max(PART_BYTES, size // _MAX_PARTS + 1)
+        self._overwrite(
+            location,
+            lambda: self._store.put(
+                location.key, source, use_multipart=size > part, chunk_size=part, max_concurrency=4
+            ),
+        )
+
+    def put_if_absent(self, location: Location, data: bytes) -> None:
+        self._require_conditional_put(location)
+        self._create(location, data)
+
+    def delete(self, location: Location) -> None:
+        with suppress(NotFoundError), self._failing("delete", location):
+            self._store.delete(location.key)
+
+    def _overwrite(self, location: Location, upload: Callable[[], object]) -> None:
+        # A second go covers what obstore does not retry, such as a lost reply to the end of an upload in parts.
+        for is_last in (False, True):
+            try:
+                upload()
+                return
+            except Exception as error:
+                failure = Failure.of(error)
+            if is_last or not (failure.may_have_landed or failure.code == "NoSuchUpload"):
+                break
+        if failure.is_passing or is_last:  # one of the earlier attempts may have landed
+            raise UncertainWriteError(location, failure.cause)
+        raise self._error("write", location, failure)
+
+    def _create(self, location: Location, data: bytes) -> None:
+        """Retried here, since obstore would report a clash with its own earlier attempt as a lost race."""
+        store, doubt = self._store_without_retries, None
+        for _ in self._patience.attempts():
+            try:
+                store.put(location.key, data, mode="create", use_multipart=False)
+                return
+            except Exception as error:
+                failure = Failure.of(error)
+            if failure.status in (304, 412) and not doubt:
+                raise AlreadyExistsError(location)
+            if failure.may_have_landed:
+                doubt = failure
+            if not failure.is_passing:
+                break
+        if not doubt:
+            raise self._error("write", location, failure)
+        try:
+            stored = self.read(location)
+        except StorageError:  # even if it is not there now, a request that is still in flight could put it there
+            raise UncertainWriteError(location, doubt.cause) from None
+        if stored != data:
+            raise AlreadyExistsError(location)
+
+    def _require_conditional_put(self, beside: Location) -> None:
+        """Writers would overwrite each other's commits on a store that ignores the condition."""
+        with self._probing:
+            if self._honours_conditions:
+                return
+            probe = beside.parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex}"
+            try:
+                self._create(probe, b"first")
+                self._create(probe, b"second")
+            except AlreadyExistsError:
+                self._honours_conditions = True
+            except StorageError as error:
+                message = error.message.replace(str(probe), str(beside))
+                if isinstance(error, UncertainWriteError):  # about the probe; nothing of the caller's was sent
+                    message = f'could not write "{beside}": {error.cause}'
+                raise StorageError(message, error.sqlstate, hint=error.hint) from None
+            with suppress(StorageError):
+                self.delete(probe)
+            if not self._honours_conditions:
+                raise _no_conditional_put(beside, "ignores")
+
+    @cached_property
+    def _store_without_retries(self) -> S3Store | GCSStore:
+        return self._open(retries=0)
+
+    def _open(self, retries: int) -> S3Store | GCSStore:
+        patience = self._patience
+        client = {
+            "allow_http": True,
+            "connect_timeout": timedelta(seconds=patience.connect),
+            "read_timeout": timedelta(seconds=patience.silence),
+            "timeout": timedelta(seconds=20 * patience.silence),
+        }
+        backoff = {
+            "init_backoff": timedelta(seconds=patience.first_pause),
+            "max_backoff": timedelta(seconds=patience.longest_pause),
+            "base": 3,
+        }
+        retry = {"max_retries": retries, "retry_timeout": timedelta(seconds=patience.give_up), "backoff": backoff}
+        try:
+            return self.access.open(client_options=client, retry_config=retry)
+        except Exception:  # its text can quote the key
+            raise StorageError(
+                f'could not open the bucket "{self.access.bucket}" with {self.access.described}: the key is malformed'
+            ) from None
+
+    @contextmanager
+    def _failing(self, verb: str, location: Location) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise self._error(verb, location, Failure.of(error)) from None
+
+    def _error(self, verb: str, location: Location, failure: Failure) -> StorageError:
+        message = f'could not {verb} "{location}": {failure.cause}'
+        if failure.code == "NoSuchBucket":
+            return StorageError(f'the bucket "{location.bucket}" does not exist', SqlState.UNDEFINED_FILE)
+        if failure.status == 404 and verb in ("read", "delete"):
+            return NotFoundError(location)
+        if failure.status == 412:
+            return StorageError(f'"{location}" changed while it was being read', hint="Run the statement again.")
+        if failure.status == 501 and verb == "write":
+            return _no_conditional_put(location, "does not implement")
+        if failure.is_refusal:
+            return RefusedError(message, f"The request was made with {self.access.described}.")
+        return StorageError(message, hint=f"The endpoint is {self.access.endpoint}." if self.access.endpoint else None)
+
+
+def _no_conditional_put(location: Location, fault: str) -> StorageError:
+    return StorageError(
+        f'refusing to write to the bucket "{location.bucket}": its store {fault} conditional PUT, '
+        "so two writers could overwrite each other's commits",
+        SqlState.FEATURE_NOT_SUPPORTED,
+        hint="Use a store, or a version of it, that honours If-None-Match. Reading works as it is.",
+    )
+
+
+def _info(inside: Location, meta: ObjectMeta) -> ObjectInfo:
+    location = Location(inside.scheme, inside.bucket, meta["path"])
+    return ObjectInfo(location, meta["size"], meta["last_modified"].timestamp(), meta["e_tag"])

@@ -1,0 +1,45 @@
+"""What an obstore exception means. It carries the HTTP status and the store's error code only in its text."""
+
+import re
+from dataclasses import dataclass
+
+_STATUS = re.compile(r"status(?: code)?: (\d{3})\b")
+_CODE = re.compile(r"<Code>(\w+)</Code>")
+_STATUS_OF_CLASS = {"FileNotFoundError": 404, "PermissionDeniedError": 403, "UnauthenticatedError": 401}
+_BAD_TOKEN_CODES = ("ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired")
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: str  # for a message: never the reply's body, which can echo the request
+    status: int | None = None
+    code: str | None = None
+    may_have_landed: bool = False
+    is_passing: bool = False  # trying again may work
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.status in (401, 403) or self.code in _BAD_TOKEN_CODES
+
+    @staticmethod
+    def of(error: Exception) -> "Failure":
+        text = str(error)
+        if "TokenRequest" in text:
+            return Failure("no access token could be had", status=401)
+        if "InvalidPath" in text or "EmptySegment" in text or "BadSegment" in text:
+            return Failure("a key there has a doubled slash, a dot segment or a control character")
+        found = _STATUS.search(text)
+        if status := int(found[1]) if found else _STATUS_OF_CLASS.get(type(error).__name__):
+            code = found[1] if (found := _CODE.search(text)) else None
+            unsettled = status == 408 or (status >= 500 and status != 501)
+            cause = f"the store answered HTTP {status}" + (f" ({code})" if code else "")
+            return Failure(cause, status, code, unsettled, unsettled or status in (409, 429))
+        if "BareRedirect" in text:
+            return Failure("the bucket is in another region")
+        if "InvalidCertificate" in text:
+            return Failure("the store's TLS certificate is not trusted")
+        if re.search(r"kind: Connect\b", text):
+            return Failure("could not connect to the store", is_passing=True)
+        if re.search(r"Timeout|TimedOut", text):
+            return Failure("the store did not answer in time", may_have_landed=True, is_passing=True)
+        return Failure("the store's reply was cut short or malformed", may_have_landed=True, is_passing=True)

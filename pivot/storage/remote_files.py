@@ -1,0 +1,88 @@
+"""Bucket objects as DuckDB names and reads them.
+
+A table's file never changes, so its *scan path* carries all that opening it needs, and costs no request:
+`s3://~SIZE~TABLE~bucket/key`. TABLE numbers the table whose vended credentials apply, and is empty if it has none.
+No bucket's name starts with `~`, so Location.parse refuses such a path from a user.
+"""
+
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pivot.model.errors import SqlState
+from pivot.model.location import Location
+from pivot.storage.bucket import Bucket
+from pivot.storage.buckets import Buckets
+from pivot.storage.disk_cache import DiskCache
+from pivot.storage.errors import StorageError
+from pivot.storage.vending import Lease
+
+_SCAN_MARK = re.compile(r"(?<=(?:s3|gs)://)~([0-9]+)~([0-9]*)~")
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteFile:
+    """One version of an object."""
+
+    location: Location
+    size: int
+    version: str  # empty for a table's file
+    etag: str | None
+    buckets: Buckets
+
+
+class RemoteFiles:
+    def __init__(self, buckets: Buckets, cache: DiskCache | None, endpoint: Callable[[Location], str | None]) -> None:
+        self._buckets = buckets
+        self._cache = cache
+        self._endpoint = endpoint
+        self._lock = threading.Lock()
+        self._table_numbers: dict[str, int] = {}
+        self._leases: list[dict[Location, Lease]] = []  # by table number; each is replaced whole, never changed
+
+    def lease(self, table_id: str, prefix: Location, lease: Lease) -> None:
+        with self._lock:
+            if table_id not in self._table_numbers:
+                self._leases.append({})
+                self._table_numbers[table_id] = len(self._leases) - 1
+            number = self._table_numbers[table_id]
+            self._leases[number] = self._leases[number] | {prefix: lease}
+
+    def buckets_for(self, table_id: str) -> Buckets:
+        return self._buckets.with_leases(
+            lambda: self._leases[self._table_numbers[table_id]] if table_id in self._table_numbers else {}
+        )
+
+    def scan_path(self, path: str, size: int, table_id: str) -> str:
+        return path.replace("://", f"://~{size}~{self._table_numbers.get(table_id, '')}~", 1)
+
+    def open(self, path: str) -> RemoteFile:
+        if mark := _SCAN_MARK.match(path, len("s3://")):
+            bucket, _, key = path[mark.end() :].partition("/")
+            number = int(mark[2]) if mark[2] else None
+            buckets = self._buckets if number is None else self._buckets.with_leases(lambda: self._leases[number])
+            return RemoteFile(Location(path[:2], bucket, key), int(mark[1]), "", None, buckets)
+        info = self._buckets.head(Location.parse(path))
+        return RemoteFile(info.location, info.size, f"{info.etag} {info.modified}", info.etag, self._buckets)
+
+    def read(self, file: RemoteFile, start: int, end: int) -> bytes:
+        """Exactly those bytes, which must lie inside the file."""
+
+        def fetch(start: int, end: int) -> bytes:
+            def request(bucket: Bucket) -> bytes:
+                return bucket.read_range(file.location, start, end - start, file.etag)
+
+            data = file.buckets.call(file.location, request)
+            if len(data) != end - start:
+                raise StorageError(f'"{file.location}" is shorter than its {file.size} bytes', SqlState.DATA_CORRUPTED)
+            return data
+
+        if self._cache is None or (file.version and not file.etag):  # a time alone could hide a change
+            return fetch(start, end)
+        version = f"{self._endpoint(file.location)}\n{file.location}\n{file.size}\n{file.version}"
+        return self._cache.read(version, file.size, start, end, fetch)
+
+
+def without_scan_marks(text: str) -> str:
+    return _SCAN_MARK.sub("", text)
