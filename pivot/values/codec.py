@@ -39,6 +39,10 @@ class Codec:
         """parse_text of a whole column, as `carrier`; None unless kernels are sure of every value."""
         return None
 
+    def parse_binary_array(self, data: pa.Array) -> pa.Array | None:
+        """The same for parse_binary."""
+        return None
+
     def carry(self, value: Any) -> object:
         """A Value that is not NULL as Arrow takes it for `carrier`. Raises if a column could not hold it."""
         return value

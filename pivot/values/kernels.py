@@ -55,6 +55,15 @@ def fixed_width(values: Vector) -> pa.Array:
     return from_offsets(np.arange(0, (len(values) + 1) * width, width, np.int32), values.view(np.uint8))
 
 
+def from_big_endian(data: pa.Array, dtype: str) -> pa.Array | None:
+    """The numbers in a binary array; None if an item has another size."""
+    size = np.dtype(dtype).itemsize
+    filled = data.fill_null(bytes(size))
+    if (np.diff(offsets(filled)) != size).any():
+        return None
+    return pa.array(np.frombuffer(contents(filled), f">{dtype}").astype(dtype), mask=is_null(data))
+
+
 def with_nulls_of(source: pa.Array, encoded: pa.Array) -> pa.Array:
     """`encoded`, a fresh string or binary array, with NULL wherever `source` has one."""
     if not source.null_count:

@@ -84,6 +84,9 @@ class Integer(Codec):
         # Arrow would also read hexadecimal.
         return kernels.try_cast(texts, self.carrier) if kernels.only_bytes(texts, b"-0123456789") else None
 
+    def parse_binary_array(self, data: pa.Array) -> pa.Array | None:
+        return kernels.from_big_endian(data, f"i{self.size}")
+
     def binary(self, item: int) -> bytes:
         return item.to_bytes(self.size, signed=True)
 
@@ -116,6 +119,7 @@ class ObjectId(Integer):
         return (item & 0xFFFFFFFF).to_bytes(4)
 
     parse_array = Codec.parse_array
+    parse_binary_array = Codec.parse_binary_array
     binary_array = Codec.binary_array
 
 
@@ -173,6 +177,9 @@ class Float(Codec):
         if values is None or pc.any(pc.is_inf(values)).as_py():
             return None
         return values if kernels.all_match(texts.filter(pc.equal(values, 0)), "[-+.0]+") else None
+
+    def parse_binary_array(self, data: pa.Array) -> pa.Array | None:
+        return kernels.from_big_endian(data, f"f{self.layout.size}")
 
     def text(self, item: float) -> str:
         if not math.isfinite(item):

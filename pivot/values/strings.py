@@ -36,6 +36,10 @@ class Text(Codec):
         )
         return texts if fits else None
 
+    def parse_binary_array(self, data: pa.Array) -> pa.Array | None:
+        texts = None if b"\0" in bytes(kernels.contents(data)) else kernels.try_cast(data, pa.string())
+        return None if texts is None else self.parse_array(texts)
+
     def text_array(self, array: pa.Array) -> pa.Array:
         return array.cast(pa.string())
 

@@ -1,1 +1,5 @@
-"""The PostgreSQL protocol."""
+"""PostgreSQL's wire protocol."""
+
+from pivot.wire.server import WireServer
+
+__all__ = ["WireServer"]

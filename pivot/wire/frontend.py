@@ -66,9 +66,13 @@ class Decoder:
         self._buffer += data
 
     @property
-    def next_code(self) -> int | None:
-        """The type of the next message, if its first byte has arrived."""
-        return self._buffer[0] if self._buffer else None
+    def empty(self) -> bool:
+        return not self._buffer
+
+    @property
+    def sync_is_next(self) -> bool:
+        """Whether a Sync has already arrived, with at most a Flush before it."""
+        return self._buffer.startswith((b"S\0\0\0\4", b"H\0\0\0\4S\0\0\0\4"))
 
     def opening(self) -> Startup | CancelRequest | EncryptionRequest | None:
         """One of the packets, with no type byte, that start a connection. None until all of it has arrived."""

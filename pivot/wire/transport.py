@@ -30,6 +30,9 @@ class Transport:
 
     def __init__(self, client: socket.socket, deadline: float | None) -> None:
         client.setblocking(False)
+        with contextlib.suppress(OSError):  # the client may have gone already
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
         self.decoder = Decoder()
         self.deadline = deadline  # on time.monotonic()
         self.farewell: PivotError | None = None  # set once the connection must end, with the reason
@@ -42,7 +45,7 @@ class Transport:
         return isinstance(self._socket, ssl.SSLSocket)
 
     def start_tls(self, context: ssl.SSLContext) -> None:
-        if self.decoder.next_code is not None:
+        if not self.decoder.empty:
             raise FramingError("received unencrypted data after SSL request")
         self.write(b"S")
         self.flush()
@@ -126,6 +129,8 @@ class Transport:
         return error
 
     def client_gone(self) -> bool:
+        if self.farewell is not None:
+            return True
         poller = select.poll()
         try:
             poller.register(self._socket, _PEER_CLOSED)

@@ -1,0 +1,56 @@
+"""A statement with its parameters' values and its results' formats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pivot.engine.api import Prepared, Result
+from pivot.model.errors import PivotError
+from pivot.model.types import Value
+from pivot.values import parse_binary, parse_text
+from pivot.values.codec import decode_utf8
+from pivot.wire.frontend import Bind, violation
+
+
+@dataclass(slots=True)
+class Portal:
+    prepared: Prepared
+    values: Sequence[Value]
+    binary: Sequence[bool]  # for each column
+    result: Result | None = None  # once it has been run
+
+    def close(self) -> None:
+        if self.result is not None:
+            self.result.close()
+
+
+def bind(prepared: Prepared, message: Bind, zone: str) -> Portal:
+    given, needed = len(message.parameters), len(prepared.parameters)
+    if given != needed:
+        raise violation(
+            f'bind message supplies {given} parameters, but prepared statement "{message.statement}" requires {needed}'
+        )
+    values: list[Value] = []
+    formats = _for_each(message.parameter_formats, needed, "parameter")
+    for type_, data, binary in zip(prepared.parameters, message.parameters, formats, strict=True):
+        try:
+            if data is None:
+                values.append(None)
+            else:
+                values.append(parse_binary(type_, data) if binary else parse_text(type_, decode_utf8(data), zone))
+        except PivotError as error:
+            error.context = f"parameter ${len(values) + 1}"
+            raise
+    columns = prepared.columns
+    return Portal(
+        prepared, values, () if columns is None else _for_each(message.result_formats, len(columns), "column")
+    )
+
+
+def _for_each(formats: tuple[bool, ...], count: int, thing: str) -> tuple[bool, ...]:
+    if len(formats) <= 1:
+        return (formats or (False,)) * count
+    if len(formats) != count:
+        raise violation(f"bind message has {len(formats)} {thing} formats but there are {count} {thing}s")
+    return formats
