@@ -1,0 +1,1 @@
+"""The formats of COPY, read and written as streams."""
