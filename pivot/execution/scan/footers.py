@@ -75,7 +75,7 @@ class Footers:
         with self._lock:
             for file, layout in zip(missing, read, strict=True):
                 found[file.path] = self._known[file.path, file.size] = layout
-        return [layout for file in files if (layout := found[file.path])]
+        return [known for file in files if (known := found[file.path])]
 
 
 def _read_layout(storage: Storage, file: DataFile) -> Layout:

@@ -1,0 +1,66 @@
+"""A manifest's entry as a DataFile, under one schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pivot.datastores.iceberg import transforms, values
+from pivot.datastores.iceberg.manifests import Entry
+from pivot.datastores.iceberg.metadata import Transformed
+from pivot.datastores.iceberg.schema import TableSchema
+from pivot.model.deletes import Deletes
+from pivot.model.snapshot import Bounds, Bucket, DataFile, Scalar
+
+
+def data_file(
+    entry: Entry, path: str, schema: TableSchema, spec: Sequence[Transformed], deletes: tuple[Deletes, ...]
+) -> DataFile:
+    partition: dict[str, Scalar | None] = {}
+    buckets: dict[str, Bucket] = {}
+    for field, value in zip(spec, entry.partition, strict=True):
+        if field.source_id not in schema.columns or field.source_id in schema.in_nanoseconds:
+            continue
+        column = schema.columns[field.source_id]
+        if field.transform == "identity":
+            # Files adopted from a Hive table do not hold their partition columns.
+            partition[column.key] = None if value is None else values.from_avro(value, column.type)
+        elif value is not None and (function := transforms.bucket_function(field.transform, column.type)):
+            buckets[column.key] = Bucket(function, value)
+    bounds = _EntryBounds(entry, schema, spec)
+    return DataFile(path, entry.size, entry.rows, partition, bounds, deletes, buckets=buckets)
+
+
+class _EntryBounds(Mapping[str, Bounds]):
+    """Decoded when asked for: most columns of a wide table are never filtered on."""
+
+    __slots__ = ("_entry", "_schema", "_spec")
+
+    def __init__(self, entry: Entry, schema: TableSchema, spec: Sequence[Transformed]) -> None:
+        self._entry, self._schema, self._spec = entry, schema, spec
+
+    def __iter__(self) -> Iterator[str]:
+        return (column.key for column in self._schema.columns.values() if not column.type.fields)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, key: str) -> Bounds:
+        column = self._schema.columns.get(int(key)) if key.isdecimal() else None
+        if column is None or column.type.fields:
+            raise KeyError(key)
+        entry, id_, type_ = self._entry, int(key), column.type
+        nanoseconds = id_ in self._schema.in_nanoseconds
+        lower = values.from_bound(entry.lower_bounds.get(id_), type_, nanoseconds, upper=False)
+        upper = values.from_bound(entry.upper_bounds.get(id_), type_, nanoseconds, upper=True)
+        # Older writers let NaN spoil both bounds, and Java orders uuids as signed numbers.
+        if lower != lower or upper != upper or (type_.name == "uuid" and (str(lower) < "8") != (str(upper) < "8")):
+            lower = upper = None
+        null_count = entry.null_counts.get(id_)
+        for field, value in zip(self._spec, entry.partition, strict=True):
+            if field.source_id == id_ and not nanoseconds and None in (lower, upper, null_count):
+                implied = transforms.implied_bounds(field.transform, value, type_, entry.rows)
+                lower = implied.lower if lower is None else lower
+                upper = implied.upper if upper is None else upper
+                null_count = implied.null_count if null_count is None else null_count
+        may_have_nan = type_.name in ("float4", "float8") and entry.nan_counts.get(id_) != 0
+        return Bounds(lower, upper, null_count, may_have_nan)
