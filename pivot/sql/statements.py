@@ -15,6 +15,7 @@ from pivot.model.errors import Notice
 from pivot.model.names import Name
 from pivot.model.snapshot import Column
 from pivot.model.types import SqlType
+from pivot.values.copy.options import CopyOptions
 
 _T = TypeVar("_T")
 
@@ -123,27 +124,6 @@ class Explain(Statement):
     analyze: bool = False
     verbose: bool = False
     format: Literal["text", "json"] = "text"
-
-
-CopyFormat: TypeAlias = Literal["text", "csv", "binary", "arrow", "parquet"]
-
-
-@_immutable
-class CopyOptions:
-    """Checked against each other, with the format's defaults filled in."""
-
-    format: CopyFormat = "text"
-    delimiter: str = "\t"
-    null: str = "\\N"
-    header: bool = False
-    match_header: bool = False  # HEADER MATCH: the first line must name the columns
-    quote: str = '"'
-    escape: str = '"'
-    force_quote: tuple[str, ...] = ()
-    force_quote_all: bool = False
-    force_not_null: tuple[str, ...] = ()
-    force_null: tuple[str, ...] = ()
-    encoding: str | None = None  # as the user spelled it
 
 
 @_immutable

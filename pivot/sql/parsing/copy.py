@@ -7,6 +7,7 @@ from pivot.model.names import Name, quote_identifier
 from pivot.sql import statements as st
 from pivot.sql.parsing.queries import query, query_or_change
 from pivot.sql.parsing.reader import Reader
+from pivot.values.copy.options import CopyFormat, CopyOptions
 
 _TEXT_OPTIONS = ("delimiter", "null", "quote", "escape", "encoding")
 _COLUMN_OPTIONS = ("force_quote", "force_not_null", "force_null")
@@ -37,7 +38,7 @@ def _reading(table: Name, columns: tuple[str, ...]) -> st.Query:
     return query(Reader(f"SELECT {selected} FROM {'.'.join(map(quote_identifier, table))}"))
 
 
-def _options(reader: Reader, given: dict[str, Any], *, loading: bool) -> st.CopyOptions:
+def _options(reader: Reader, given: dict[str, Any], *, loading: bool) -> CopyOptions:
     if reader.at_string or reader.at("program"):
         raise reader.lacks(
             "COPY with a file or a program on the server",
@@ -86,14 +87,14 @@ def _old_options(reader: Reader) -> list[tuple[str, Any]]:
             return options
 
 
-def _checked(given: dict[str, Any], *, loading: bool) -> st.CopyOptions:
+def _checked(given: dict[str, Any], *, loading: bool) -> CopyOptions:
     given.pop("freeze", None)  # it spares PostgreSQL a later rewrite, which Pivot never makes
     format_ = given.setdefault("format", "text")
-    if format_ not in get_args(st.CopyFormat):
+    if format_ not in get_args(CopyFormat):
         raise PivotError(
             SqlState.INVALID_PARAMETER_VALUE,
             f'COPY format "{format_}" not recognized',
-            hint=f"The formats are {', '.join(get_args(st.CopyFormat))}.",
+            hint=f"The formats are {', '.join(get_args(CopyFormat))}.",
         )
     for name, value in given.items():
         if name in ("delimiter", "null") and format_ not in ("text", "csv"):
@@ -114,12 +115,12 @@ def _checked(given: dict[str, Any], *, loading: bool) -> st.CopyOptions:
         given.update(force_quote=(), force_quote_all=True)
     if format_ == "csv":
         given = {"delimiter": ",", "null": "", "escape": given.get("quote", '"')} | given
-    options = st.CopyOptions(**given)
+    options = CopyOptions(**given)
     _check_characters(options)
     return options
 
 
-def _check_characters(options: st.CopyOptions) -> None:
+def _check_characters(options: CopyOptions) -> None:
     csv = options.format == "csv"
     if options.delimiter in "\r\n":
         raise _invalid("COPY delimiter cannot be newline or carriage return")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pivot.model.errors import SqlState
+from pivot.model.names import Name
 from pivot.sql import statements as st
 from pivot.sql.parsing import definitions, maintenance, session
 from pivot.sql.parsing.alter import alter
@@ -26,6 +27,14 @@ def parse(text: str) -> tuple[st.Statement, ...]:
         reader.finish()
         statements.append(replace(statement, notices=tuple(reader.notices)) if reader.notices else statement)
     return tuple(statements)
+
+
+def parse_name(text: str) -> Name:
+    """A name of one to three parts, spelled as in SQL."""
+    reader = Reader(text)
+    name = reader.name()
+    reader.finish()
+    return name
 
 
 def _statement(reader: Reader) -> st.Statement:
