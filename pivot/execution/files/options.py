@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, C
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import SqlType
-from pivot.sql import parsing
+from pivot.sql.dialect import parse_type
 
 _POSTGRES_ENCODINGS = {"win": "cp", "latin9": "iso8859-15", "sjis": "shift_jis"}
 
@@ -38,7 +38,7 @@ def _codec(name: str) -> str:
 def _types_by_name(given: object) -> dict[str, SqlType]:
     if not isinstance(given, Mapping) or not all(isinstance(type_, str | SqlType) for type_ in given.values()):
         raise ValueError("it must give a type for each name, as in {'zip': 'text'}")
-    return {name: parsing.parse_type(type_) if isinstance(type_, str) else type_ for name, type_ in given.items()}
+    return {name: parse_type(type_) if isinstance(type_, str) else type_ for name, type_ in given.items()}
 
 
 Character = Annotated[str, AfterValidator(_one_character)]

@@ -1,0 +1,158 @@
+"""The `pivot` command line."""
+
+import io
+import os
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from pivot.cli.messages import as_pivot_error, say, say_error
+from pivot.model.errors import PivotError, SqlState
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="A YAML configuration. With none, ./pivot-data is served."),
+]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+class Kind(StrEnum):
+    PIVOT = "pivot"
+    ICEBERG = "iceberg"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pivot {version('pivot-server')}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def _pivot(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A PostgreSQL-compatible SQL server over Delta Lake and Iceberg tables."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+@app.command()
+def server(
+    config: ConfigFile = None,
+    bind: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where to listen, in place of the configuration's.")
+    ] = None,
+) -> None:
+    """Serve datastores to PostgreSQL clients, until SIGINT or SIGTERM."""
+    from pivot.config import load_config
+
+    settings = load_config(config, bind=bind)
+
+    from pivot.server import run_server
+
+    run_server(settings)
+
+
+@app.command()
+def check(config: ConfigFile = None) -> None:
+    """Validate a configuration without starting a server or touching a datastore."""
+    from pivot.config import load_config
+
+    settings = load_config(config)
+    for warning in settings.warnings:
+        say(f"pivot: warning: {warning}")
+    print(f"{config or 'The default configuration'} is valid. Datastores: {', '.join(settings.datastores)}.")
+
+
+@app.command("open")
+def open_(
+    location: Annotated[
+        str, typer.Argument(metavar="LOCATION", help="A folder, s3://…, gs://…, or an Iceberg REST catalog's URI.")
+    ],
+    command: Annotated[
+        list[str] | None,
+        typer.Option("--command", "-c", metavar="SQL", help="Run this and exit. It can be given more than once."),
+    ] = None,
+    file: Annotated[
+        list[str] | None,
+        typer.Option("--file", "-f", metavar="FILE", help="Run a script and exit. It can be given more than once."),
+    ] = None,
+    format_: Annotated[Format, typer.Option("--format", help="How rows are printed.")] = Format.TABLE,
+    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 4g or 50%. By default, 80%.")] = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads. By default, one a core.")] = None,
+    kind: Annotated[Kind, typer.Option(help="What LOCATION holds.")] = Kind.PIVOT,
+    warehouse: Annotated[str | None, typer.Option(metavar="NAME", help="The Iceberg catalog's warehouse.")] = None,
+) -> None:
+    """Open one datastore in a SQL shell, with no server.
+
+    Buckets use the usual AWS and Google variables. An Iceberg catalog takes PIVOT_ICEBERG_TOKEN or
+    PIVOT_ICEBERG_CREDENTIAL.
+    """
+    if command and file:
+        raise _misuse("-c and -f cannot be given together", r"To run a script among commands, use -c '\i FILE'.")
+    if warehouse is not None and kind != Kind.ICEBERG:
+        raise _misuse("--warehouse is for Iceberg catalogs", "Add --kind iceberg.")
+    if kind != Kind.ICEBERG and location.lower().startswith(("http://", "https://")):
+        raise _misuse(
+            "a Pivot datastore is a folder, or lies in a bucket", "For an Iceberg catalog, add --kind iceberg."
+        )
+
+    from pivot.config import shell_config
+
+    settings = shell_config(location, kind.value, warehouse, memory, workers)
+
+    from pivot.cli.shell import run_shell
+
+    if not run_shell(settings, format_.value, command or [], file or []):
+        raise typer.Exit(1)
+
+
+def _misuse(message: str, hint: str) -> PivotError:
+    return PivotError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+
+
+def main() -> NoReturn:
+    sys.exit(_run())
+
+
+def _run() -> int:
+    # Data is UTF-8 whatever the locale says, and what is piped on must not depend on the locale.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = app(prog_name="pivot", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except typer.TyperException as error:
+        say(f"pivot: {error.format_message()}\nHINT:  `pivot --help` lists the commands, and each has its own --help.")
+    except (typer.Abort, KeyboardInterrupt):
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        _abandon_output()
+    except Exception as error:
+        say_error(as_pivot_error(error))
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _abandon_output()
+    return 1
+
+
+def _abandon_output() -> None:
+    """Python would try to write the rest at exit, and complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

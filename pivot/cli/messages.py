@@ -1,0 +1,46 @@
+"""Errors and notices as a terminal shows them."""
+
+import os
+import re
+import sys
+import traceback
+
+from pivot.model.errors import Notice, PivotError, SqlState
+
+# What could move the cursor, start an escape sequence or reorder the text around it.
+CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_CONTROL = re.compile(f"[{CONTROLS}]")
+
+
+def harmless(text: str) -> str:
+    """With control characters spelled out. Tabs and line feeds stay."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str) -> None:
+    print(harmless(text), file=sys.stderr, flush=True)
+
+
+def say_error(error: PivotError, prefix: str = "pivot: ", excerpt: str | None = None) -> None:
+    parts = {"": excerpt, "DETAIL:  ": error.detail, "HINT:  ": error.hint, "CONTEXT:  ": error.context}
+    say("\n".join([prefix + error.message, *(label + text for label, text in parts.items() if text)]))
+
+
+def say_notice(notice: Notice) -> None:
+    parts = {f"{notice.severity}:  ": notice.message, "DETAIL:  ": notice.detail, "HINT:  ": notice.hint}
+    say("\n".join(label + text for label, text in parts.items() if text))
+
+
+def as_pivot_error(error: Exception) -> PivotError:
+    if isinstance(error, PivotError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        subject = f'"{error.filename}": ' if error.filename else ""
+        return PivotError(SqlState.IO_ERROR, subject + error.strerror)
+    if os.environ.get("PIVOT_DEBUG"):
+        traceback.print_exception(error)
+    return PivotError(
+        SqlState.INTERNAL_ERROR,
+        f"internal error: {type(error).__name__}: {error}",
+        hint="This is a fault in Pivot. PIVOT_DEBUG=1 shows where it happened.",
+    )
