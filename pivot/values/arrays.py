@@ -128,7 +128,7 @@ def _split(text: str) -> list[Any]:
             raise _other_lower_bound()
         if shape != tuple(int(upper) for _, upper in ranges):
             raise _malformed(text, "Specified array dimensions do not match array contents.")
-    return elements if shape else []
+    return elements
 
 
 def _shape(elements: list[Any]) -> tuple[int, ...] | None:
@@ -137,9 +137,7 @@ def _shape(elements: list[Any]) -> tuple[int, ...] | None:
         return (len(elements),) if elements else ()
     shapes = {_shape(element) if isinstance(element, list) else None for element in elements}
     inner = shapes.pop()
-    if shapes or inner is None:
-        return None
-    return (len(elements), *inner) if inner else ()
+    return (len(elements), *inner) if inner and not shapes else None
 
 
 class Array(Codec):

@@ -64,6 +64,8 @@ def canonical(document: Any) -> str:
 class Json(Codec):
     def parse_text(self, text: str) -> str:
         read_json(text)
+        if "\\ud" in text or "\\uD" in text:  # DuckDB cannot read half a surrogate pair
+            read_json(text, lambda document: json.dumps(document, ensure_ascii=False).encode())
         return text
 
     def json(self, item: str) -> str:

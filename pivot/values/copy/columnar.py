@@ -1,0 +1,133 @@
+"""COPY in Arrow's stream format and in Parquet."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pivot.model.types import Field, SqlType
+from pivot.values import text_array
+from pivot.values.codec import quoted
+from pivot.values.copy import target as limits
+from pivot.values.copy.streams import Sink, open_pieces, read_head
+from pivot.values.copy.target import bad_format
+from pivot.values.registry import codec_for
+
+_ARROW_FILE_MAGIC = b"ARROW1\0\0"
+_ROW_GROUP_BYTES = 32 << 20
+_PARQUET_BATCH_ROWS = 16_384
+_TEMPORAL = {
+    "date": pa.date32(),
+    "time": pa.time64("us"),
+    "timestamp": pa.timestamp("us"),
+    "timestamptz": pa.timestamp("us", "UTC"),
+}
+
+
+def _arrow_type(type_: SqlType) -> pa.DataType | None:
+    """None for what is written as text: Parquet has no exact interval, and the catalogs' types mean nothing outside."""
+    parts = [_arrow_type(field.type) for field in type_.fields]
+    if None in parts or type_.name == "interval" or not type_.storable:
+        return None
+    match type_.name:
+        case "array":
+            return pa.list_(parts[0])
+        case "map":
+            return pa.map_(*parts)
+        case "struct":
+            return pa.struct([(field.name, part) for field, part in zip(type_.fields, parts, strict=True)])
+    return _TEMPORAL.get(type_.name) or codec_for(type_).carrier
+
+
+def write_columnar(
+    batches: Iterable[pa.RecordBatch], columns: Sequence[Field], zone: str, *, parquet: bool
+) -> Iterator[pa.Array]:
+    natives = [_arrow_type(column.type) for column in columns]
+    schema = pa.schema([(name, native or pa.string()) for (name, _), native in zip(columns, natives, strict=True)])
+    sink = Sink()
+
+    def messages() -> Iterator[pa.Array]:
+        data = memoryview(sink.take())
+        for start in range(0, len(data), limits.CHUNK_BYTES):
+            yield pa.array([data[start : start + limits.CHUNK_BYTES]], pa.binary())
+
+    group, size = [], 0
+    with pq.ParquetWriter(sink, schema) if parquet else pa.ipc.new_stream(sink, schema) as writer:
+        for batch in batches:
+            arrays = [
+                text_array(column.type, array, zone) if native is None else array.cast(native)
+                for column, native, array in zip(columns, natives, batch.columns, strict=False)
+            ]
+            group.append(pa.RecordBatch.from_arrays(arrays, schema=schema))
+            size += group[-1].nbytes
+            if not parquet or size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
+                yield from messages()
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+    yield from messages()
+
+
+@contextmanager
+def _reading(format_name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise bad_format(f"the data is not valid {format_name}: {error}") from None
+
+
+def _checked(batches: Iterable[pa.RecordBatch], format_name: str) -> Iterator[pa.RecordBatch]:
+    """Arrow trusts a stream's offsets, and so does DuckDB."""
+    with _reading(format_name):
+        for batch in batches:
+            batch.validate(full=True)
+            yield batch
+
+
+def read_arrow(pieces: Iterator[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """The stream format, or the file format, which is a stream between a mark and an index."""
+    head = read_head(pieces, len(_ARROW_FILE_MAGIC))
+    is_file = head.startswith(_ARROW_FILE_MAGIC)
+    body = open_pieces(chain([head.removeprefix(_ARROW_FILE_MAGIC)], pieces), bounded=True)
+    with _reading("Arrow"):
+        reader = pa.ipc.open_stream(body)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        yield from _checked(reader, "Arrow")
+        if body.read(1) and not is_file:
+            raise bad_format("data follows the end of the Arrow stream")
+        while body.read1():
+            pass
+
+    return reader.schema, batches()
+
+
+def read_parquet(pieces: Iterator[bytes], scratch_directory: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """A Parquet file is read from its end, so it waits on disk until all of it has come."""
+    spool = tempfile.TemporaryFile(dir=scratch_directory)  # noqa: SIM115 - it lives as long as the batches
+    spool.writelines(pieces)
+    with _reading("Parquet"):
+        file = pq.ParquetFile(spool, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
+        return file.schema_arrow, _checked(file.iter_batches(_PARQUET_BATCH_ROWS, use_threads=False), "Parquet")
+
+
+def match_columns(in_file: Sequence[str], wanted: Sequence[str], *, listed: bool) -> list[str]:
+    """The table's column for each of the file's: by name if every name is the table's, else by position."""
+    by_folded = {name.lower(): name for name in wanted}
+    named = [name if name in wanted else by_folded.get(name.lower()) for name in in_file]
+    found = [name for name in named if name is not None]
+    if found and len(set(found)) == len(in_file) and (not listed or len(found) == len(wanted)):
+        return found
+    if len(in_file) == len(wanted) and all(name in (None, at) for name, at in zip(named, wanted, strict=True)):
+        return list(wanted)
+    raise bad_format(
+        f"the data's columns {quoted(', '.join(in_file))} match {quoted(', '.join(wanted))} by neither name nor position",
+        "Rename the data's columns, or list the table's in the data's order.",
+    )
