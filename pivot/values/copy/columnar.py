@@ -11,12 +11,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import Field, SqlType
 from pivot.values import text_array
 from pivot.values.codec import quoted
 from pivot.values.copy import target as limits
 from pivot.values.copy.streams import Sink, open_pieces, read_head
-from pivot.values.copy.target import bad_format
+from pivot.values.copy.target import Target, bad_format
 from pivot.values.registry import codec_for
 
 _ARROW_FILE_MAGIC = b"ARROW1\0\0"
@@ -91,13 +92,14 @@ def _checked(batches: Iterable[pa.RecordBatch], format_name: str) -> Iterator[pa
             yield batch
 
 
-def read_arrow(pieces: Iterator[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+def read_arrow(pieces: Iterator[bytes]) -> tuple[list[str], Iterator[pa.RecordBatch]]:
     """The stream format, or the file format, which is a stream between a mark and an index."""
     head = read_head(pieces, len(_ARROW_FILE_MAGIC))
     is_file = head.startswith(_ARROW_FILE_MAGIC)
     body = open_pieces(chain([head.removeprefix(_ARROW_FILE_MAGIC)], pieces), bounded=True)
     with _reading("Arrow"):
         reader = pa.ipc.open_stream(body)
+        names = reader.schema.names
 
     def batches() -> Iterator[pa.RecordBatch]:
         yield from _checked(reader, "Arrow")
@@ -106,16 +108,16 @@ def read_arrow(pieces: Iterator[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBa
         while body.read1():
             pass
 
-    return reader.schema, batches()
+    return names, batches()
 
 
-def read_parquet(pieces: Iterator[bytes], scratch_directory: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+def read_parquet(pieces: Iterator[bytes], scratch_directory: Path) -> tuple[list[str], Iterator[pa.RecordBatch]]:
     """A Parquet file is read from its end, so it waits on disk until all of it has come."""
     spool = tempfile.TemporaryFile(dir=scratch_directory)  # noqa: SIM115 - it lives as long as the batches
     spool.writelines(pieces)
     with _reading("Parquet"):
         file = pq.ParquetFile(spool, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
-        return file.schema_arrow, _checked(file.iter_batches(_PARQUET_BATCH_ROWS, use_threads=False), "Parquet")
+        return file.schema_arrow.names, _checked(file.iter_batches(_PARQUET_BATCH_ROWS, use_threads=False), "Parquet")
 
 
 def match_columns(in_file: Sequence[str], wanted: Sequence[str], *, listed: bool) -> list[str]:
@@ -131,3 +133,28 @@ def match_columns(in_file: Sequence[str], wanted: Sequence[str], *, listed: bool
         f"the data's columns {quoted(', '.join(in_file))} match {quoted(', '.join(wanted))} by neither name nor position",
         "Rename the data's columns, or list the table's in the data's order.",
     )
+
+
+def convert(
+    batch: pa.RecordBatch, types: Sequence[SqlType], target: Target, zone: str, first_row: int
+) -> pa.RecordBatch:
+    """A column of another type than the table's is read through its text, so it is checked as in any COPY."""
+    fields, ready = batch.columns, []
+    for index, (given, (name, wanted)) in enumerate(zip(types, target.columns, strict=True)):
+        if given == wanted and given.innermost.name != "json":
+            ready.append(index)
+        elif given.fields and _field_names(given) != _field_names(wanted) and wanted.name not in ("json", "jsonb"):
+            raise PivotError(SqlState.DATATYPE_MISMATCH, f'column "{name}" is of type {wanted} but the data is {given}')
+        elif given.fields and wanted.name in ("json", "jsonb"):
+            codec = codec_for(given, zone)
+            documents = [None if item is None else codec.json(item) for item in codec.items(fields[index])]
+            fields[index] = pa.array(documents, pa.string())
+        else:
+            fields[index] = text_array(given, fields[index], zone)
+    return target.convert(fields, first_row.__add__, ready)
+
+
+def _field_names(type_: SqlType) -> list[str]:
+    """A record's text does not name its fields, so they must be in the same order."""
+    own = [field.name.lower() for field in type_.fields] if type_.name == "struct" else []
+    return own + [name for field in type_.fields for name in _field_names(field.type)]

@@ -47,7 +47,6 @@ class Target:
         self.names = [column.name for column in columns]
         self._not_null = not_null
         self._codecs = [codec_for(column.type, zone) for column in columns]
-        self.schema = pa.schema([(name, codec.carrier) for name, codec in zip(self.names, self._codecs, strict=True)])
 
     def located(self, error: PivotError, line: int, column: int | None = None, field: object = None) -> PivotError:
         error.context = f"COPY {self.table}, line {line}"
@@ -62,28 +61,34 @@ class Target:
             return False
         return True
 
-    def convert(self, fields: Sequence[pa.Array], line_of: Callable[[int], int]) -> pa.RecordBatch:
-        """Each column's text forms, or binary forms, as its carrier. An error names the first bad field."""
+    def convert(
+        self, fields: Sequence[pa.Array], line_of: Callable[[int], int], ready: Collection[int] = ()
+    ) -> pa.RecordBatch:
+        """Parse each column's text or binary forms, but for those that are `ready`. An error names the first bad one."""
         arrays, errors = [], []
         for column, array in enumerate(fields):
             try:
-                arrays.append(self._convert(column, array))
+                arrays.append(self._convert(column, array, column in ready))
             except _BadFieldError as error:
                 errors.append(error)
         if errors:
             first = min(errors, key=lambda error: error.place)
             row, column = first.place
-            raise self.located(first.cause, line_of(row), column, fields[column][row].as_py())
-        return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+            raise self.located(
+                first.cause, line_of(row), column, None if column in ready else fields[column][row].as_py()
+            )
+        return pa.RecordBatch.from_arrays(arrays, names=self.names)
 
-    def _convert(self, column: int, fields: pa.Array) -> pa.Array:
+    def _convert(self, column: int, fields: pa.Array, ready: bool = False) -> pa.Array:
         codec, binary = self._codecs[column], fields.type == pa.binary()
         if fields.null_count and self.names[column] in self._not_null:
             row = pc.index(fields.is_null(), True).as_py()
-            self._convert(column, fields.slice(0, row))
+            self._convert(column, fields.slice(0, row), ready)
             message = f'null value in column "{self.names[column]}" of relation "{self.table}"'
             cause = PivotError(SqlState.NOT_NULL_VIOLATION, f"{message} violates not-null constraint")
             raise _BadFieldError(row, column, cause)
+        if ready:
+            return fields
         if fields.null_count == len(fields):
             return pa.nulls(len(fields), codec.carrier)
         if (values := codec.parse_binary_array(fields) if binary else codec.parse_array(fields)) is not None:
