@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from pivot.model.errors import PivotError, SqlState
 from pivot.model.snapshot import AsOf, Bounds, DataFile, Scalar, Snapshot, TableDefinition
 from pivot.model.types import Field
 
@@ -146,6 +147,13 @@ class Commit:
     edit_catalog: Callable[[Catalog], Catalog] | None = None
 
 
+class RewriteRequiredError(PivotError):
+    """The table's files cannot be read under the new definition. The same table with no files can take it."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__(SqlState.FEATURE_NOT_SUPPORTED, f"{change} needs the table's files to be rewritten")
+
+
 @runtime_checkable
 class WritableDatastore(Datastore, Protocol):
     staging_directory: Path  # local; for a local datastore, on the same filesystem
@@ -154,7 +162,16 @@ class WritableDatastore(Datastore, Protocol):
         """An id, a folder and placed columns. Nothing is stored until a commit names the table."""
 
     def redefine(self, snapshot: Snapshot, definition: TableDefinition) -> Snapshot:
-        """The same files under another definition. Kept columns keep `stored`, and new ones have None."""
+        """The same files under another definition. Kept columns keep `stored`, and new ones have None.
+
+        Old files read NULL for a new column. Raises RewriteRequiredError if they cannot be read at all.
+        """
+
+    def restore(self, table: TableEntry, base: Snapshot, past: Snapshot) -> TableChange:
+        """The change that gives the table the files and the definition of `past`, from snapshot_as_of()."""
+
+    def adopt(self, snapshot: Snapshot, files: Sequence[DataFile]) -> tuple[DataFile, ...]:
+        """Others' Parquet files, described by column name, as files that a commit can add. They are never deleted."""
 
     def check_writable(self, snapshot: Snapshot) -> None:
         """Raise, naming the feature, if the table's protocol asks for something that Pivot does not write."""

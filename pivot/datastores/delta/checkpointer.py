@@ -1,0 +1,51 @@
+"""Writes checkpoints in the background. A commit never waits for one, and one that fails costs only load time."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from pivot.datastores.delta.checkpoints import write_checkpoint
+from pivot.datastores.delta.table import DeltaTableReader
+from pivot.datastores.delta.version import TableVersion
+from pivot.model.errors import PivotError
+
+log = logging.getLogger(__name__)
+
+_INTERVAL = 100  # versions
+# A checkpoint costs time for each file, so a table of many files gets them further apart.
+_FILES_PER_VERSION = 20
+
+
+class Checkpointer:
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, "pivot-checkpoint")
+        self._lock = threading.Lock()
+        self._wanted: dict[DeltaTableReader, int] = {}
+        self._closed = False
+
+    def committed(self, reader: DeltaTableReader, version: TableVersion) -> None:
+        if version.number - reader.checkpointed < _interval(version):
+            return
+        with self._lock:
+            if reader not in self._wanted and not self._closed:
+                self._pool.submit(self._write, reader)
+            reader.checkpointed = self._wanted[reader] = version.number
+
+    def close(self) -> None:
+        """Waits, since a process that exits while a thread is inside deltalake crashes."""
+        with self._lock:
+            self._closed = True
+        self._pool.shutdown()
+
+    def _write(self, reader: DeltaTableReader) -> None:
+        with self._lock:
+            version = self._wanted.pop(reader)
+        try:
+            write_checkpoint(reader.log, version)
+        except PivotError as error:
+            log.warning("%s", error.message)
+
+
+def _interval(version: TableVersion) -> int:
+    chosen = version.format.properties.get("delta.checkpointInterval", "")
+    return max(1, int(chosen)) if chosen.isdecimal() else max(_INTERVAL, len(version.files) // _FILES_PER_VERSION)

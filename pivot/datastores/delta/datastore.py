@@ -1,0 +1,177 @@
+"""A Pivot datastore: a catalog and its Delta tables, in a local directory or a bucket."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pivot.datastores.delta import paths, placement
+from pivot.datastores.delta.catalog_log import OWN_FOLDER, CatalogLog
+from pivot.datastores.delta.checkpointer import Checkpointer
+from pivot.datastores.delta.committing import Committer
+from pivot.datastores.delta.files import Custody, FileRecord, add_action, data_file, record_of
+from pivot.datastores.delta.lock import lock_directory
+from pivot.datastores.delta.reading import Logs
+from pivot.datastores.delta.state import DeltaState
+from pivot.datastores.delta.table_format import TableFormat, format_of
+from pivot.model.catalog import Commit, HistoryEntry, RewriteRequiredError, TableChange, TableEntry, WrittenFile
+from pivot.model.clock import Clock
+from pivot.model.errors import PivotError, SqlState, unsupported
+from pivot.model.snapshot import AsOf, DataFile, Snapshot, TableDefinition
+from pivot.storage import Location, Storage, StorageError
+
+
+class DeltaDatastore:
+    """See WritableDatastore. Opening it creates it if it is missing, and loads no table."""
+
+    kind = "pivot"
+
+    def __init__(self, name: str, location: Location, storage: Storage, clock: Clock) -> None:
+        self.name = name
+        self.root = location.resolved()
+        self.location = str(self.root)
+        self.storage = storage
+        self._clock = clock
+        with ExitStack() as opened:
+            if self.root.is_local:
+                CatalogLog(storage, self.root).newest()  # refuses a newer format before anything is touched
+                storage.make_folder(self.root / OWN_FOLDER)
+                opened.callback(lock_directory(self.root.path).release)
+            self.logs = Logs(storage, self.root, clock)
+            self.staging_directory = self._make_staging_directory()
+            opened.callback(shutil.rmtree, self.staging_directory, ignore_errors=True)
+            self.committer = Committer(self.logs)
+            self._checkpointer = Checkpointer()
+            opened.callback(self._checkpointer.close)
+            self._opened = opened.pop_all()
+        self._closed = False
+
+    def state(self) -> DeltaState:
+        return self.logs.state
+
+    def refresh(self) -> None:
+        self.logs.refresh()
+
+    def reload(self, table: TableEntry) -> Snapshot:
+        return self.logs.catch_up([table.id]).snapshot(table)
+
+    def snapshot_as_of(self, table: TableEntry, moment: AsOf) -> Snapshot:
+        pin = self.state().pin(table)
+        return pin.reader.as_of(pin.version(), moment, self._clock.now())
+
+    def history(self, table: TableEntry) -> Sequence[HistoryEntry]:
+        pin = self.state().pin(table)
+        return pin.reader.history(pin.resolved_number())
+
+    def close(self) -> None:
+        self._closed = True
+        self._opened.close()
+
+    def new_table(self, schema: str, name: str, definition: TableDefinition) -> tuple[TableEntry, Snapshot]:
+        table_id = str(uuid.uuid4())
+        table = TableEntry(table_id, schema, name, paths.table_folder(schema, name, table_id))
+        table_format = placement.first_format(table_id, definition, self._clock.now())
+        return table, Snapshot(
+            table_id, -1, str(self.root / table.folder), table_format.definition, origin=table_format
+        )
+
+    def redefine(self, snapshot: Snapshot, definition: TableDefinition) -> Snapshot:
+        old = format_of(snapshot)
+        old.require_writable()
+        adopted = any(not file.path.startswith(f"{snapshot.location}/") for file in snapshot.files)
+        new = placement.next_format(old, definition, has_adopted_files=adopted)
+        if snapshot.files and (change := placement.needing_rewrite(old, new)):
+            raise RewriteRequiredError(change)
+        return self._under_format(snapshot, new)
+
+    def restore(self, table: TableEntry, base: Snapshot, past: Snapshot) -> TableChange:
+        now, then = set(base.files), set(past.files)
+        current, old = format_of(base), format_of(past)
+        redefined = None
+        if (current.definition, current.properties) != (old.definition, old.properties):
+            redefined = self._under_format(past, placement.restored_format(current, old))
+        added = tuple(file for file in past.files if file not in now)
+        removed = tuple(file for file in base.files if file not in then)
+        return TableChange(table, base, "RESTORE", added, removed, redefined, depends_on_all_rows=True)
+
+    def check_writable(self, snapshot: Snapshot) -> None:
+        format_of(snapshot).require_writable()
+
+    def store_file(self, snapshot: Snapshot, written: WrittenFile) -> DataFile:
+        table, table_format, now = Location.parse(snapshot.location), format_of(snapshot), self._clock.now()
+        name = paths.new_file_name(self.owner_mark(table), now)
+        size = written.local_path.stat().st_size
+        add = add_action(name, size, written.rows, written.partition, written.bounds, table_format, now)
+        file = data_file(FileRecord(add, Custody.STAGED), table, table_format, self.storage)
+        self.storage.put_file(written.local_path, table / name)
+        return file
+
+    def adopt(self, snapshot: Snapshot, files: Sequence[DataFile]) -> tuple[DataFile, ...]:
+        table, table_format, now = Location.parse(snapshot.location), format_of(snapshot), self._clock.now()
+        for column in snapshot.definition.columns:
+            if column.key != column.name:
+                raise unsupported(f'adopting files into column "{column.name}", which is stored under another name')
+        adopted = []
+        for file in files:
+            uri = self._adoptable(Location.parse(file.path)).uri
+            add = add_action(uri, file.size, file.rows, file.partition, file.bounds, table_format, now)
+            adopted.append(data_file(FileRecord(add, Custody.ADOPTED), table, table_format, self.storage))
+        return tuple(adopted)
+
+    def discard(self, files: Sequence[DataFile]) -> None:
+        for file in files:
+            if (record := record_of(file)).custody is Custody.STAGED:
+                record.custody = Custody.DISCARDED
+                with suppress(StorageError):
+                    self.storage.delete(Location.parse(file.path))
+
+    def check(self, commit: Commit) -> None:
+        self.committer.check(commit)
+
+    def commit(self, commit: Commit) -> None:
+        if self._closed:
+            raise PivotError(SqlState.ADMIN_SHUTDOWN, f'datastore "{self.name}" has been closed')
+        self.committer.commit(commit)
+        pins = self.state().pins
+        for change in commit.tables:
+            if (pin := pins.get(change.table.id)) and pin.loaded:
+                self._checkpointer.committed(pin.reader, pin.loaded)
+
+    def forget_dropped(self, table_ids: Iterable[str]) -> None:
+        """End the time in which these tables can be brought back."""
+        self.committer.commit(Commit("", edit_catalog=lambda catalog: catalog), forget=set(table_ids))
+
+    def owner_mark(self, table: Location) -> str:
+        return paths.owner_mark(self.state().entry.datastore_id, table.relative_to(self.root))
+
+    def _under_format(self, snapshot: Snapshot, table_format: TableFormat) -> Snapshot:
+        table = Location.parse(snapshot.location)
+        files = tuple(data_file(record_of(file), table, table_format, self.storage) for file in snapshot.files)
+        return replace(snapshot, definition=table_format.definition, files=files, origin=table_format)
+
+    def _adoptable(self, file: Location) -> Location:
+        if file.is_local and not self.root.is_local:
+            raise unsupported("adopting local files into a datastore in a bucket", "Copy them to the bucket first.")
+        real = file.resolved()
+        if self.root.contains(real) and paths.is_table_folder("/".join(real.relative_to(self.root).split("/")[:2])):
+            raise unsupported(
+                f'adopting "{file}", which vacuum deletes once its own table is done with it,',
+                "Copy the rows with CREATE TABLE … AS SELECT.",
+            )
+        return file
+
+    def _make_staging_directory(self) -> Path:
+        try:
+            if not self.root.is_local:
+                return Path(tempfile.mkdtemp(prefix="pivot-staging-")).resolve()
+            directory = self.root.path / OWN_FOLDER / "staging"
+            shutil.rmtree(directory, ignore_errors=True)  # what a crash left
+            directory.mkdir(exist_ok=True)
+        except OSError as error:
+            raise PivotError(SqlState.IO_ERROR, f"could not make a folder for new files: {error}") from None
+        return directory

@@ -1,0 +1,35 @@
+"""What one log entry did, in the terms of system.table_history."""
+
+from collections.abc import Iterable
+
+from pivot.datastores.delta.log import Json
+from pivot.datastores.delta.statistics import row_count
+from pivot.datastores.delta.table_log import TableLogEntry
+from pivot.model.catalog import HistoryEntry
+
+
+def history_entry(entry: TableLogEntry, stored_at: float) -> HistoryEntry:
+    """Rows are those of whole files: an UPDATE adds and removes the rows that it copies, too."""
+    adds, removes = entry.all("add"), entry.all("remove")
+    return HistoryEntry(
+        entry.version,
+        entry.committed_at or stored_at,
+        entry.info.get("operation") or "WRITE",
+        entry.info.get("userName"),
+        total(map(_rows, adds)),
+        (entry.info.get("pivot") or {}).get("rowsRemoved", total(map(_rows, removes))),
+        len(adds),
+        len(removes),
+        data_change=not (adds or removes) or any(action.get("dataChange", True) for action in adds + removes),
+    )
+
+
+def total(counts: Iterable[int | None]) -> int | None:
+    """Unknown if any count is."""
+    known = list(counts)
+    return None if None in known else sum(count or 0 for count in known)
+
+
+def _rows(action: Json) -> int | None:
+    rows = row_count(action)
+    return None if rows is None else rows - int((action.get("deletionVector") or {}).get("cardinality", 0))

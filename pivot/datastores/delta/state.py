@@ -1,0 +1,62 @@
+"""A datastore at one moment: a catalog, and one version of each of its tables."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+
+from pivot.datastores.delta.catalog_log import CatalogEntry
+from pivot.datastores.delta.table import DeltaTableReader
+from pivot.datastores.delta.version import TableVersion
+from pivot.model.catalog import Catalog, TableEntry
+from pivot.model.snapshot import Snapshot, TableDefinition
+
+
+class Pin:
+    """One version of one table, loaded when first asked for. States share it until the table changes.
+
+    With no number, it is whichever version is the newest by then. That is right in a local datastore, where only
+    this process commits across tables, and loads a table before it commits to it.
+    """
+
+    def __init__(
+        self, reader: DeltaTableReader, number: int | None, seen_at: float, loaded: TableVersion | None = None
+    ) -> None:
+        self.reader = reader
+        self.number = number
+        self.seen_at = seen_at  # when the log was last known to hold nothing newer
+        self.loaded = loaded
+        self._lock = threading.Lock()
+
+    def version(self) -> TableVersion:
+        if self.loaded is None:
+            with self._lock:
+                if self.loaded is None:
+                    self.loaded = self.reader.load(self.number if self.number != -1 else None)
+                    self.number = self.loaded.number
+        return self.loaded
+
+    def resolved_number(self) -> int:
+        return self.version().number if self.number is None else self.number
+
+
+class DeltaState:
+    def __init__(self, entry: CatalogEntry, pins: Mapping[str, Pin], pin_dropped: Callable[[TableEntry], Pin]) -> None:
+        self.entry = entry
+        self.pins = pins  # of the catalog's tables, by id
+        self._pin_dropped = pin_dropped
+        self._dropped: dict[str, Pin] = {}
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.entry.catalog
+
+    def snapshot(self, table: TableEntry) -> Snapshot:
+        return self.pin(table).version().snapshot
+
+    def definition(self, table: TableEntry) -> TableDefinition:
+        return self.pin(table).version().format.definition
+
+    def pin(self, table: TableEntry) -> Pin:
+        """A dropped table can be read too, by the transaction that brings it back."""
+        return self.pins.get(table.id) or self._dropped.setdefault(table.id, self._pin_dropped(table))

@@ -1,0 +1,118 @@
+"""A Delta table's state at one version, and the replay that leads to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+from pivot.datastores.delta.files import FileKey, FileRecord, data_file, record_of
+from pivot.datastores.delta.log import Json
+from pivot.datastores.delta.paths import resolve
+from pivot.datastores.delta.retention import orphan_window
+from pivot.datastores.delta.table_format import TableFormat
+from pivot.datastores.delta.table_log import TableLogEntry
+from pivot.datastores.delta.vectors import vector_id
+from pivot.model.snapshot import DataFile, Snapshot
+from pivot.storage import Location, Storage
+
+
+@dataclass(frozen=True, eq=False)
+class TableVersion:
+    table_id: str
+    location: Location
+    number: int
+    format: TableFormat
+    files: Mapping[FileKey, DataFile]
+    # When each path was last removed, oldest first. It may be live again. Those past the orphan window are forgotten.
+    tombstones: Mapping[str, float]
+    app_versions: Mapping[str, int]
+    committed_at: float
+    # The last versions that added a file, and new or changed rows. A checkpoint counts as both.
+    files_added_in: int
+    rows_added_in: int
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            self.table_id,
+            self.number,
+            str(self.location),
+            self.format.definition,
+            tuple(self.files.values()),
+            "id" if self.format.mapping_mode == "id" else "name",
+            self.committed_at,
+            self.format,
+        )
+
+
+def replay(
+    table_id: str, location: Location, storage: Storage, base: TableVersion | None, entries: Sequence[TableLogEntry]
+) -> TableVersion:
+    """Files that the entries leave alone cost one dictionary copy, and keep their DataFile."""
+    table_format = _format_after(base, entries)
+    files = dict(base.files) if base else {}
+    app_versions = dict(base.app_versions) if base else {}
+    files_added_in, rows_added_in = (base.files_added_in, base.rows_added_in) if base else (entries[0].version,) * 2
+    added: dict[FileKey, Json] = {}
+    removed: dict[str, float] = {}
+    for entry in entries:
+        for remove in entry.all("remove"):
+            key = (str(resolve(location, remove["path"])), vector_id(remove))
+            files.pop(key, None)
+            added.pop(key, None)
+            removed[key[0]] = removal_time(remove, entry)
+        for add in entry.all("add"):
+            added[str(resolve(location, add["path"])), vector_id(add)] = add
+            files_added_in = entry.version
+            if add.get("dataChange", True):
+                rows_added_in = entry.version
+        app_versions.update({txn["appId"]: txn["version"] for txn in entry.all("txn")})
+    if base and _read_differently(base.format, table_format):
+        files = {key: data_file(record_of(file), location, table_format, storage) for key, file in files.items()}
+    files.update({key: data_file(FileRecord(add), location, table_format, storage) for key, add in added.items()})
+    committed_at = entries[-1].committed_at or 0.0
+    tombstones = base.tombstones if base else {}
+    if removed:
+        tombstones = _buried(tombstones, removed, committed_at - orphan_window(table_format.definition))
+    number = entries[-1].version
+    return TableVersion(
+        table_id,
+        location,
+        number,
+        table_format,
+        files,
+        tombstones,
+        app_versions,
+        committed_at,
+        files_added_in,
+        rows_added_in,
+    )
+
+
+def removal_time(remove: Json, entry: TableLogEntry) -> float:
+    """A tombstone of unknown age never expires."""
+    milliseconds = remove.get("deletionTimestamp")
+    return milliseconds / 1000 if milliseconds else entry.committed_at or float("inf")
+
+
+def _format_after(base: TableVersion | None, entries: Sequence[TableLogEntry]) -> TableFormat:
+    newest = {kind: body for entry in entries for kind in ("protocol", "metaData") for body in entry.all(kind)}
+    if base is None:
+        return TableFormat(newest["protocol"], newest["metaData"])
+    if not newest:
+        return base.format
+    return TableFormat(newest.get("protocol", base.format.protocol), newest.get("metaData", base.format.metadata))
+
+
+def _read_differently(old: TableFormat, new: TableFormat) -> bool:
+    return old is not new and (old.stored_types, old.partition_keys) != (new.stored_types, new.partition_keys)
+
+
+def _buried(tombstones: Mapping[str, float], removed: Mapping[str, float], forget_before: float) -> dict[str, float]:
+    kept = dict(tombstones)
+    for path in [*takewhile(lambda path: tombstones[path] < forget_before, tombstones), *removed]:
+        kept.pop(path, None)
+    kept.update(sorted(removed.items(), key=lambda item: item[1]))
+    return kept
