@@ -195,13 +195,15 @@ class _Survey:
             message = f'the first row of "{bare.text.location}" looks like the others, so it was read as data'
             self._workspace.note(message, "If it names the columns, give header => true.")
 
-    def _choose(self, column: _Column) -> None:
+    def _choose(self, column: _Column) -> bool:
+        """False if it had to give the column up."""
         reading = choose(column.values, column.declared, column.options)
         if self._options.all_varchar and column.declared is None and column.evidence:
             reading = AS_TEXT
         column.reading, column.checked = reading, False
         if misfits := [value for value in column.values if not reading.fits(value)]:
             self._give_up(column, misfits)
+        return not misfits
 
     def _check(self, *aggregates: str) -> list[int]:
         """One pass over the files, for the columns whose reading has changed since the last."""
@@ -226,10 +228,11 @@ class _Survey:
         if column.reading.is_text or column.evidence.issuperset(misfits):
             self._give_up(column, misfits)
         else:
-            before = (column.reading, column.markers)
+            before, was_typed = (column.reading, column.markers), column.reading is not NO_VALUES
             column.evidence.update(misfits)
-            self._choose(column)
-            if (column.reading, column.markers) == before:
+            if not self._choose(column):
+                return
+            if (column.reading, column.markers) == before or (was_typed and column.reading is AS_TEXT):
                 self._give_up(column, misfits)
 
     def _give_up(self, column: _Column, misfits: Sequence[str]) -> None:
@@ -238,7 +241,7 @@ class _Survey:
             cause = f"does not fit the type {column.declared}"
             raise self._error(column, misfits, cause, hint, SqlState.INVALID_TEXT_REPRESENTATION)
         # Codes and identifiers are text by right, and nobody needs to be told.
-        if not all(value.removeprefix("+").isdecimal() for value in misfits):
+        if not all(value.isascii() and value.removeprefix("+").isdecimal() for value in misfits):
             cause = "is unlike the other values, so the column was read as text"
             misfit = self._error(column, misfits, cause, None, SqlState.WARNING)
             self._workspace.warn(misfit.message, "If it stands for a missing value, name it in nullstr.")

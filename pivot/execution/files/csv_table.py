@@ -31,16 +31,19 @@ class Shape(NamedTuple):
     header: bool
     compression: str | None = None
     line_bytes: int = _DUCKDB_LINE_BYTES
+    is_copy: bool = False
 
     def reader(self, paths: str) -> str:
         """Its columns are f0, f1, … and `file`. An empty field is NULL."""
         columns = ", ".join(f"f{n}: 'VARCHAR'" for n in range(len(self.names)))
         delimiter, quote, escape = self.dialect.delimiter, self.dialect.quote, self.dialect.escape
+        # DuckDB takes the first line end for the file's, even if it lies inside a value.
+        line_end = "new_line = '\\n', " if self.is_copy else ""
         return (
             f"read_csv({paths}, auto_detect = false, strict_mode = true, hive_partitioning = false, filename = 'file', "
             f"delim = {quote_text(delimiter)}, quote = {quote_text(quote)}, escape = {quote_text(escape or quote)}, "
             f"header = {self.header}, compression = '{self.compression or 'none'}', "
-            f"max_line_size = {self.line_bytes}, columns = {{{columns}}})"
+            f"{line_end}max_line_size = {self.line_bytes}, columns = {{{columns}}})"
         )
 
 
@@ -84,11 +87,12 @@ class CsvTable:
         """From now on DuckDB reads a copy, made by a reader that forgives what it can and names the line otherwise."""
         copy, longest = workspace.new_copy(), 0
         with copy.path.open("w", encoding=UTF8, newline="") as target:
-            writer = csv.writer(target, quoting=csv.QUOTE_ALL)
+            writer = csv.writer(target, quoting=csv.QUOTE_ALL, lineterminator="\n")
             for row in self.rows():
                 longest = max(longest, writer.writerow(row.cells))
         self.location = copy
-        self.shape = Shape(Dialect(",", '"', None), self.names, False, None, max(_DUCKDB_LINE_BYTES, longest * 4))
+        line_bytes = max(_DUCKDB_LINE_BYTES, longest * 4)
+        self.shape = Shape(Dialect(",", '"', None), self.names, header=False, line_bytes=line_bytes, is_copy=True)
 
     def rows(self) -> Iterator[Row]:
         """The rows of data, each with one cell for each column."""

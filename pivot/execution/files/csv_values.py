@@ -86,7 +86,7 @@ def choose(values: Collection[str], declared: SqlType | None, options: CsvOption
         if all(map(reading.fits, values)):
             return reading
     counts = [0 if reading.undecided else sum(map(reading.fits, values)) for reading in candidates]
-    return candidates[counts.index(max(counts))] if declared or max(counts) * 2 > len(values) else AS_TEXT
+    return candidates[counts.index(max(counts))] if declared or max(counts) * 2 >= len(values) else AS_TEXT
 
 
 def _inferred(values: Collection[str], options: CsvOptions) -> Iterator[Reading]:
@@ -175,6 +175,9 @@ def _number(
     if lossless:
         kept = f"{_digits(f'CAST({reading.parse} AS VARCHAR)')} = {_digits(HOLE)}"
         reading = replace(reading, parse=f"CASE WHEN {kept} THEN {reading.parse} END")
+    elif type_.name in _FLOATS:
+        in_range = f"(isfinite({reading.parse}) AND {reading.parse} <> 0) OR {_digits(HOLE)} = ''"
+        reading = replace(reading, parse=f"CASE WHEN {in_range} THEN {reading.parse} END")
     return replace(reading, convention=point if any(re.search("[.,]", value) for value in values) else None)
 
 

@@ -1,25 +1,31 @@
-"""read_json: DuckDB's reader, with types taken from every record and no guess at day and month."""
+"""read_json: DuckDB's reader, with types taken from every record and strings left as strings."""
 
 from __future__ import annotations
 
 import json
+import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import duckdb
 
+from pivot.execution.duck_types import sql_type
 from pivot.execution.files.options import JsonOptions
-from pivot.execution.files.parquet_files import cast_column
 from pivot.execution.files.source import FileSource, Workspace
 from pivot.execution.files.text import CHUNK_BYTES, UTF8, TextFile
 from pivot.model.errors import SqlState
 from pivot.model.names import quote_identifier, quote_text
-from pivot.model.types import FLOAT8, Field
+from pivot.model.types import FLOAT8, TEXT, Field
 from pivot.storage import Location, ObjectInfo
 
 _EXTENSIONS = {"gzip": ".gz", "zstd": ".zst"}
-_INFERENCE = "sample_size = -1, maximum_sample_files = -1, union_by_name = true, geojson = false"
-_ISO_DATES = "dateformat = '%Y-%m-%d', timestampformat = 'ISO'"
+# No string matches these formats. With its own, DuckDB takes "1-2-3" for a date and guesses at day and month.
+_INFERENCE = (
+    "sample_size = -1, maximum_sample_files = -1, union_by_name = true, geojson = false, "
+    "dateformat = 'never', timestampformat = 'never'"
+)
+_FROM_STRINGS = ("date", "time", "timetz", "timestamp", "timestamptz", "uuid")
 # To name the line of a fault, a file of up to this many characters is parsed again.
 _EXPLAINED_CHARACTERS = 1 << 24
 
@@ -42,25 +48,47 @@ def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions)
     arguments += [f"{name} = {value}" for name, value in given.items()]
     reading = f"read_json({', '.join(arguments)}, filename = {options.filename}, "
 
-    if options.columns:
-        relation = f"{reading}{_columns({name: type_.duckdb for name, type_ in options.columns.items()})})"
-    else:
-        relation = f"{reading}{_INFERENCE}, {_ISO_DATES}, maximum_depth = {options.maximum_depth or 100})"
-    described = workspace.cursor.sql(f"FROM {relation}")
-    columns = [cast_column(name, duck) for name, duck in zip(described.columns, described.types, strict=True)]
-    if options.columns:
-        declared = options.columns
-        columns = [(Field(field.name, declared.get(field.name, field.type)), sql) for field, sql in columns]
-    elif options.records is not False and described.columns != ["json"]:
-        _warn_of_rounding(workspace, reading, [field.name for field, _ in columns if field.type == FLOAT8])
+    fields = [Field(*column) for column in (options.columns or {}).items()]
+    relation = f"{reading}{_columns(fields)})"
+    if not fields:
+        relation = f"{reading}{_INFERENCE}, maximum_depth = {options.maximum_depth or 100})"
+        described = workspace.cursor.sql(f"FROM {relation}")
+        fields = [Field(name, sql_type(duck)) for name, duck in zip(described.columns, described.types, strict=True)]
+        fields = fields[:-1] if options.filename else fields
+        # Values that are no objects, and keys that DuckDB has renamed, cannot be asked for by name.
+        if [field.name for field in fields] != ["json"] and not _has_renamed_key(fields):
+            fields = _with_strings_as_text(fields)
+            relation = f"{reading}{_columns(fields)})"
+            _warn_of_rounding(workspace, reading, [field.name for field in fields if field.type == FLOAT8])
+
+    columns = [(field, f"CAST({quote_identifier(field.name)} AS {field.type.duckdb})") for field in fields]
     if options.filename:
         originals = {copy: text.location for copy, text in zip(readable, texts, strict=True)}
-        columns[-1] = columns[-1][0], workspace.original_name(columns[-1][1], originals)
+        columns.append((Field("filename", TEXT), workspace.original_name("filename", originals)))
     return workspace.source(relation, columns)
 
 
-def _columns(types: dict[str, str]) -> str:
-    return "columns = {" + ", ".join(f"{quote_text(name)}: {quote_text(duck)}" for name, duck in types.items()) + "}"
+def _columns(fields: Iterable[Field]) -> str:
+    return "columns = {" + ", ".join(f"{quote_text(name)}: {quote_text(type_.duckdb)}" for name, type_ in fields) + "}"
+
+
+def _with_strings_as_text(fields: Sequence[Field]) -> list[Field]:
+    return [
+        Field(
+            name,
+            TEXT if type_.name in _FROM_STRINGS else replace(type_, fields=tuple(_with_strings_as_text(type_.fields))),
+        )
+        for name, type_ in fields
+    ]
+
+
+def _has_renamed_key(fields: Sequence[Field]) -> bool:
+    """Beside `a`, DuckDB calls `A` `A_1`."""
+    names = {field.name.lower(): field.name for field in fields}
+    stems = (found[1] for field in fields if (found := re.fullmatch(r"(.*)_\d+", field.name)))
+    return any(names.get(stem.lower(), stem) != stem for stem in stems) or any(
+        _has_renamed_key(field.type.fields) for field in fields
+    )
 
 
 def _readable(workspace: Workspace, text: TextFile) -> Location:
@@ -82,7 +110,7 @@ def _warn_of_rounding(workspace: Workspace, reading: str, doubles: Sequence[str]
     rounded = ", ".join(
         f"min({name}) FILTER (regexp_full_match({name}, '-?[0-9]{{16,}}'))" for name in map(quote_identifier, doubles)
     )
-    as_text = _columns(dict.fromkeys(doubles, "VARCHAR"))
+    as_text = _columns(Field(name, TEXT) for name in doubles)
     (found,) = workspace.cursor.execute(f"SELECT {rounded} FROM {reading}{as_text})").fetchall()
     for name, number in zip(doubles, found, strict=True):
         if number:

@@ -49,7 +49,7 @@ def open_parquet(workspace: Workspace, files: Sequence[ObjectInfo], options: Par
     return workspace.source(relation, columns)
 
 
-def cast_column(name: str, duck: DuckDBPyType) -> tuple[Field, str]:
+def _cast_column(name: str, duck: DuckDBPyType) -> tuple[Field, str]:
     type_ = sql_type(duck)
     return Field(name, type_), f"CAST({quote_identifier(name)} AS {type_.duckdb})"
 
@@ -89,7 +89,7 @@ def _top_level(nodes: Sequence[tuple[Any, ...]]) -> Iterator[StoredColumn]:
 
 
 def _column(name: str, duck: DuckDBPyType, options: ParquetOptions) -> tuple[Field, str]:
-    field, cast = cast_column(name, duck)
+    field, cast = _cast_column(name, duck)
     if options.nanoseconds == "round" or not _NANOSECONDS.search(str(duck)):
         return field, cast
     stored = quote_identifier(name)
@@ -104,7 +104,7 @@ def _column(name: str, duck: DuckDBPyType, options: ParquetOptions) -> tuple[Fie
 
 def _too_wide(name: str, duck: DuckDBPyType) -> tuple[Field, str]:
     """Only a query that uses the column fails."""
-    field, cast = cast_column(name, duck)
+    field, cast = _cast_column(name, duck)
     message = f'column "{name}" is a decimal of more than {MAX_PRECISION} digits, which cannot be read exactly'
     refusal = _raise(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
     return field, f"CASE WHEN {quote_identifier(name)} IS NOT NULL THEN {refusal} ELSE {cast} END"

@@ -1,0 +1,58 @@
+"""File functions, called as the engine calls them."""
+
+import pytest
+
+from pivot.execution.errors import translated
+from pivot.execution.files import FileReader
+from pivot.storage import Storage
+from pivot.values import text_array
+
+
+class Read:
+    """A file function's answer, with each value as PostgreSQL prints it."""
+
+    def __init__(self, database, source):
+        self.names = [column.name for column in source.columns]
+        self.types = {column.name: str(column.type) for column in source.columns}
+        self.notices = [notice.message for notice in source.notices]
+        self._database = database
+        self._source = source
+
+    @property
+    def rows(self):
+        return self.select(*self.names)
+
+    def select(self, *names, where="true"):
+        types = dict(self._source.columns)
+        with self._database.cursor() as cursor, translated():
+            relation = cursor.sql(f"FROM {self._source.sql(names)} WHERE {where}")
+            assert relation.types == [cursor.sqltype(types[name].duckdb) for name in names]
+            table = relation.to_arrow_table()
+        arrays = [column.combine_chunks() for column in table.columns]
+        texts = [text_array(types[name], array).to_pylist() for name, array in zip(names, arrays, strict=True)]
+        return list(zip(*texts, strict=True))
+
+    def column(self, name):
+        return [value for (value,) in self.select(name)]
+
+
+@pytest.fixture(scope="session")
+def files_database():
+    from pivot.execution.database import Database
+
+    database = Database(1 << 30, 2)
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def file_reader(files_database):
+    return FileReader(files_database, Storage(), None)
+
+
+@pytest.fixture
+def read_files(files_database, file_reader):
+    def read(function, *paths, **options):
+        return Read(files_database, file_reader.open(function, list(map(str, paths)), options))
+
+    return read
