@@ -70,7 +70,6 @@ class Reader:
     def _start(self, tokens: list[Token]) -> None:
         self._tokens = tokens
         self._grammar.start(tokens, self._text)
-        self._grammar.discreet = False
         self.notices: list[Notice] = []
 
     def next_statement(self) -> bool:
@@ -87,7 +86,7 @@ class Reader:
         return False
 
     def be_discreet(self) -> None:
-        """Quote nothing in this statement's syntax errors: the word at fault may be a password."""
+        """From here on, quote nothing in a syntax error: the word at fault may be a password."""
         self._grammar.discreet = True
 
     # Where the reader is
