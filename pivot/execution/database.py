@@ -2,17 +2,19 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
+from duckdb.func import FunctionNullHandling
 from filelock import FileLock, Timeout
 
 from pivot.execution.duck_types import sql_type
 from pivot.execution.errors import translated
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import quote_text
-from pivot.model.types import Field
+from pivot.model.types import Field, SqlType
 from pivot.sql import runtime
 from pivot.storage import Storage
 
@@ -57,6 +59,19 @@ class Database:
         with self.cursor() as cursor, translated():
             relation = cursor.sql(query)
             return tuple(map(Field, relation.columns, map(sql_type, relation.types)))
+
+    def define_function(
+        self, name: str, function: Callable[..., Any], parameters: Sequence[SqlType], returns: SqlType
+    ) -> None:
+        """A Python function with side effects, called for every row, nulls and all."""
+        self._connection.create_function(
+            name,
+            function,
+            [self._connection.sqltype(type_.duckdb) for type_ in parameters],
+            self._connection.sqltype(returns.duckdb),
+            null_handling=FunctionNullHandling.SPECIAL,
+            side_effects=True,
+        )
 
     def close(self) -> None:
         self._connection.close()

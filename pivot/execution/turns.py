@@ -20,7 +20,7 @@ class Writer:
     """One session, or one compaction."""
 
     check_cancelled: Callable[[], None] = lambda: None
-    idle_since: float | None = None  # on the monotonic clock; None while it runs a statement
+    idle_since: Callable[[], float | None] = lambda: None  # on the monotonic clock; None while it works
     waiting_for: str | None = None
     tables: set[str] = field(default_factory=set)
 
@@ -99,5 +99,5 @@ class WriteTurns:
             if holder in seen:
                 return False
             seen.add(writer := holder)
-        idle_since = writer.idle_since
+        idle_since = writer.idle_since()
         return idle_since is None or time.monotonic() - idle_since < IDLE_HOLDER_PATIENCE

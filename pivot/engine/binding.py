@@ -1,0 +1,132 @@
+"""A Plan with its holes filled: each table pinned, pruned and turned into a scan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from pivot.engine import parameters
+from pivot.engine.built_in import built_in_rows
+from pivot.engine.resolver import CurrentTable, Files
+from pivot.execution.pruning import Evaluator, prune
+from pivot.model.names import TableName
+from pivot.model.predicate import AllOf, AnyOf, Anything, Predicate
+from pivot.model.snapshot import Snapshot
+from pivot.model.types import Value
+from pivot.sql.plan import Plan, Scan
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class TableScan:
+    name: TableName
+    snapshot: Snapshot
+    files: Sequence[int]
+    source: str = "Parquet"
+
+
+@dataclass(eq=False)
+class BoundQuery:
+    plan: Plan  # it also keeps the scratch files of file functions alive
+    sql: str = ""
+    parameters: dict[str, Value] = field(default_factory=dict)
+    tables: dict[str, object] = field(default_factory=dict)  # to register on the cursor that runs it
+    scans: list[TableScan] = field(default_factory=list)
+    reads_files: bool = False
+    keep_alive: list[object] = field(default_factory=list)
+
+    @property
+    def bytes_scanned(self) -> int:
+        return sum(scan.snapshot.files[index].size for scan in self.scans for index in scan.files)
+
+
+@dataclass(eq=False)
+class GivenRows:
+    """The source of a relation whose rows the caller brings, as COPY does."""
+
+    rows: pa.Table | None = None
+
+
+def snapshot_of(session: Session, scan: Scan) -> Snapshot | None:
+    """None if the scan is not of a table."""
+    source = scan.relation.source
+    if isinstance(source, CurrentTable):
+        return session.transaction.snapshot(*source)
+    return source if isinstance(source, Snapshot) else None
+
+
+def evaluator_for(session: Session, values: Sequence[Value]) -> Evaluator:
+    return Evaluator(values, session.time_zone, lambda sql: parameters.compute(session, sql, values))
+
+
+def bind(
+    session: Session,
+    plan: Plan,
+    values: Sequence[Value],
+    narrow: Callable[[int, Sequence[int]], Sequence[int]] | None = None,
+) -> BoundQuery:
+    """`narrow` may leave more files out of a scan, given its index and the files that can match."""
+    query = BoundQuery(plan, parameters=parameters.bound(session, plan.bound_names, values))
+    evaluator = evaluator_for(session, values)
+    sources = []
+    for number, scan in enumerate(plan.scans):
+        if snapshot := snapshot_of(session, scan):
+            scan = _under_present_names(scan, snapshot)
+            files = prune(snapshot, scan.predicate, evaluator)
+            if narrow:
+                files = narrow(number, files)
+            sources.append(_scan_table(session, query, scan, snapshot, files))
+        else:
+            sources.append(_scan_other(session, query, scan, values))
+    query.sql = plan.sql(sources)
+    if record := session.record:
+        record.files_read += sum(len(scan.files) for scan in query.scans)
+        record.files_skipped += sum(len(scan.snapshot.files) - len(scan.files) for scan in query.scans)
+    return query
+
+
+def _scan_table(session: Session, query: BoundQuery, scan: Scan, snapshot: Snapshot, files: Sequence[int]) -> str:
+    source = session.engine.scanner.scan(snapshot, files, scan.columns, scan.row_identity, session.time_zone)
+    query.tables.update(source.tables)
+    query.scans.append(TableScan(scan.relation.name, snapshot, files))
+    return source.sql
+
+
+def _scan_other(session: Session, query: BoundQuery, scan: Scan, values: Sequence[Value]) -> str:
+    source = scan.relation.source
+    if isinstance(source, Files):
+        query.reads_files = True
+        for notice in source.opened.notices:
+            session.notify(notice)
+        return source.opened.sql(scan.columns)
+    columns = {column.name: (place, column.type) for place, column in enumerate(scan.relation.columns)}
+    if isinstance(source, GivenRows) and source.rows is not None:
+        rows = source.rows.select([columns[name][0] for name in scan.columns] or [0])
+    else:
+        rows = built_in_rows(session, scan, values)
+    name = f"rows_{len(query.tables)}"
+    query.tables[name] = rows.rename_columns([f"c{n}" for n in range(rows.num_columns)])
+    outputs = ", ".join(f"CAST(c{n} AS {columns[column][1].duckdb})" for n, column in enumerate(scan.columns))
+    return f"(SELECT {outputs or 1} FROM {name})"
+
+
+def _under_present_names(scan: Scan, snapshot: Snapshot) -> Scan:
+    """A view knows a table's columns by the names that they had when it was made."""
+    if scan.relation.columns is snapshot.definition.columns:
+        return scan
+    present = {column.key: column.name for column in snapshot.definition.columns}
+    renamed = {column.name: present[column.key] for column in scan.relation.columns}
+    return replace(
+        scan, columns=tuple(renamed[name] for name in scan.columns), predicate=_renamed(scan.predicate, renamed)
+    )
+
+
+def _renamed(predicate: Predicate, names: Mapping[str, str]) -> Predicate:
+    if isinstance(predicate, AllOf | AnyOf):
+        return replace(predicate, parts=tuple(_renamed(part, names) for part in predicate.parts))
+    return predicate if isinstance(predicate, Anything) else replace(predicate, column=names[predicate.column])

@@ -1,0 +1,83 @@
+"""Changes to a catalog as pure functions. Each checks what it relies on, because a commit applies it again to
+whatever catalog is newest by then.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pivot.model.catalog import Catalog, SchemaEntry, TableEntry, ViewEntry
+from pivot.model.errors import ConflictError, PivotError, SqlState
+
+Entry = TableEntry | ViewEntry
+
+
+def add_schema(schema: SchemaEntry, catalog: Catalog) -> Catalog:
+    if schema.name in catalog.schemas:
+        raise ConflictError(f'Another transaction created schema "{schema.name}".')
+    return replace(catalog, schemas={**catalog.schemas, schema.name: schema})
+
+
+def remove_schema(name: str, catalog: Catalog) -> Catalog:
+    _require_schema(catalog, name)
+    if any(schema == name for schema, _ in catalog.relations):
+        raise ConflictError(f'Another transaction created a relation in schema "{name}".')
+    return replace(catalog, schemas={key: schema for key, schema in catalog.schemas.items() if key != name})
+
+
+def replace_schema(name: str, new: SchemaEntry, catalog: Catalog) -> Catalog:
+    """A renamed schema takes its relations along."""
+    _require_schema(catalog, name)
+    others = replace(catalog, schemas={key: schema for key, schema in catalog.schemas.items() if key != name})
+    moved = (replace(entry, schema=new.name) if entry.schema == name else entry for entry in catalog.relations.values())
+    return _with_relations(add_schema(new, others), moved)
+
+
+def add_relation(entry: Entry, catalog: Catalog) -> Catalog:
+    _require_schema(catalog, entry.schema)
+    if (entry.schema, entry.name) in catalog.relations:
+        raise ConflictError(f'Another transaction created relation "{entry.name}".')
+    if isinstance(entry, ViewEntry):
+        ids = {other.id for other in catalog.relations.values()}
+        if any(source.datastore is None and source.id not in ids for source in entry.sources):
+            raise ConflictError(f'Another transaction dropped a relation that view "{entry.name}" reads.')
+    return replace(catalog, relations={**catalog.relations, (entry.schema, entry.name): entry})
+
+
+def replace_relation(old: Entry, new: Entry, catalog: Catalog) -> Catalog:
+    return add_relation(new, _without([old], catalog))
+
+
+def remove_relations(entries: Iterable[Entry], catalog: Catalog) -> Catalog:
+    ids = {entry.id for entry in entries}
+    rest = _without(entries, catalog)
+    for view in rest.relations.values():
+        if isinstance(view, ViewEntry) and any(source.id in ids for source in view.sources):
+            raise ConflictError(f'Another transaction created view "{view.name}" on a relation that this one drops.')
+    return rest
+
+
+def bring_back(table: TableEntry, catalog: Catalog) -> Catalog:
+    if not any(dropped.table.id == table.id for dropped in catalog.dropped):
+        raise ConflictError(f'Dropped table "{table.name}" has since been restored or vacuumed.')
+    return add_relation(table, catalog)
+
+
+def duplicate_relation(name: str) -> PivotError:
+    return PivotError(SqlState.DUPLICATE_TABLE, f'relation "{name}" already exists')
+
+
+def _without(entries: Iterable[Entry], catalog: Catalog) -> Catalog:
+    relations = dict(catalog.relations)
+    for entry in entries:
+        if relations.pop((entry.schema, entry.name), None) != entry:
+            raise ConflictError(f'Another transaction changed or dropped relation "{entry.name}".')
+    return replace(catalog, relations=relations)
+
+
+def _with_relations(catalog: Catalog, entries: Iterable[Entry]) -> Catalog:
+    return replace(catalog, relations={(entry.schema, entry.name): entry for entry in entries})
+
+
+def _require_schema(catalog: Catalog, name: str) -> None:
+    if name not in catalog.schemas:
+        raise ConflictError(f'Another transaction dropped schema "{name}".')

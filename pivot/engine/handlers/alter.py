@@ -1,0 +1,104 @@
+"""ALTER TABLE, ALTER VIEW and COMMENT ON."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pivot.engine import catalog_edits, definitions
+from pivot.engine.alteration import TableAlteration, undefined_column
+from pivot.engine.changes import open_target
+from pivot.engine.handlers.registry import Call, handles
+from pivot.engine.handlers.schemas import comment_on_schema
+from pivot.engine.names import Found
+from pivot.engine.results import Outcome
+from pivot.model.catalog import TableEntry, ViewEntry
+from pivot.model.errors import Notice, PivotError, SqlState, unsupported
+from pivot.model.types import Field
+from pivot.sql import statements as st
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+
+@handles(st.AlterRelation)
+def alter_relation(call: Call[st.AlterRelation]) -> Outcome:
+    session, statement = call.session, call.statement
+    tag = f"ALTER {statement.kind.upper()}"
+    if statement.if_exists and session.names.find(statement.name) is None:
+        session.notify(Notice(f'relation "{statement.name[-1]}" does not exist, skipping'))
+        return Outcome(tag)
+    found = session.names.relation(statement.name)
+    session.writable(found.datastore, tag)
+    if statement.kind == "view":
+        _require_kind(found, "view")
+    match statement.actions[0], found.entry:
+        case st.RenameTo(name), entry:
+            _move(session, found, entry.schema, name)
+        case st.SetSchema(schema), entry:
+            _move(session, found, schema, entry.name)
+        case st.RenameColumn(column, name), ViewEntry() as view:
+            _replace(session, found, _with_column_renamed(view, column, name))
+        case _:
+            target = open_target(session, statement.name, tag, take_turn=True, hold_off_appends=True)
+            for action in statement.actions:
+                TableAlteration(session, target).apply(action)
+    return Outcome(tag)
+
+
+@handles(st.Comment)
+def comment(call: Call[st.Comment]) -> Outcome:
+    session, statement = call.session, call.statement
+    column, text = statement.column, statement.comment or None
+    if statement.kind == "schema":
+        comment_on_schema(session, statement.name, text)
+        return Outcome("COMMENT")
+    found = session.names.relation(statement.name)
+    if column is None:
+        _require_kind(found, statement.kind)
+    if isinstance(view := found.entry, TableEntry):
+        target = open_target(session, statement.name, "COMMENT", take_turn=True)
+        TableAlteration(session, target).comment(column, text)
+    elif column is None:
+        _replace(session, found, replace(view, comment=text))
+    else:
+        _require_column(view, column)
+        others = tuple(pair for pair in view.column_comments if pair[0] != column)
+        _replace(session, found, replace(view, column_comments=(*others, (column, text)) if text else others))
+    return Outcome("COMMENT")
+
+
+def _move(session: Session, found: Found, schema_name: str, name: str) -> None:
+    schema = session.names.schema(found.datastore, schema_name)
+    if schema is None:
+        raise PivotError(SqlState.INVALID_SCHEMA_NAME, f'schema "{schema_name}" does not exist')
+    if schema.datastore is not found.datastore:
+        raise unsupported("moving a relation into or out of the temporary schema")
+    existing = session.transaction.catalog(found.datastore).relations.get((schema.name, name))
+    if existing and (existing != found.entry or schema_name == found.entry.schema):
+        raise catalog_edits.duplicate_relation(name)
+    _replace(session, found, replace(found.entry, schema=schema.name, name=name))
+
+
+def _replace(session: Session, found: Found, new: TableEntry | ViewEntry) -> None:
+    datastore = session.writable(found.datastore, f"ALTER {found.kind.upper()}")
+    session.transaction.edit_catalog(datastore, partial(catalog_edits.replace_relation, found.entry, new))
+
+
+def _with_column_renamed(view: ViewEntry, old: str, new: str) -> ViewEntry:
+    _require_column(view, old)
+    columns = tuple(Field(new if name == old else name, type_) for name, type_ in view.columns)
+    definitions.require_distinct(name for name, _ in columns)
+    comments = tuple((new if name == old else name, text) for name, text in view.column_comments)
+    return replace(view, columns=columns, column_comments=comments)
+
+
+def _require_column(view: ViewEntry, column: str) -> None:
+    if all(name != column for name, _ in view.columns):
+        raise undefined_column(column, view.name)
+
+
+def _require_kind(found: Found, kind: str) -> None:
+    if found.kind != kind:
+        raise PivotError(SqlState.WRONG_OBJECT_TYPE, f'"{found.entry.name}" is not a {kind}')

@@ -1,0 +1,126 @@
+"""EXPLAIN: which files each scan reads, and DuckDB's operators without the generated SQL in them."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pivot.engine.binding import BoundQuery, bind
+from pivot.engine.handlers.prepared import call_of
+from pivot.engine.handlers.registry import Call, Description, describe, describes, handles, run
+from pivot.engine.results import Outcome, listed
+from pivot.engine.running import cursor_for
+from pivot.model.errors import unsupported
+from pivot.model.types import JSON, TEXT, Field
+from pivot.sql import statements as st
+from pivot.sql.plan import Plan
+
+Node = dict[str, Any]
+
+# Operators that only pass rows along.
+_LEFT_OUT = ("RESULT_COLLECTOR", "EXPLAIN_ANALYZE", "PROJECTION")
+
+
+@describes(st.Explain)
+def describe_explain(call: Call[st.Explain]) -> Description:
+    return describe(call.session, call.statement.statement, call.types).parameters, _columns(call.statement)
+
+
+@handles(st.Explain)
+def explain(call: Call[st.Explain]) -> Outcome:
+    session, statement = call.session, call.statement
+    inner: Call[st.Statement] = Call(session, statement.statement, call.types, call.values)
+    if isinstance(statement.statement, st.Execute):
+        inner = call_of(Call(session, statement.statement))
+    started = time.perf_counter()
+    query = bind(session, _plan_of(inner), inner.values)
+    planned = time.perf_counter()
+
+    profiled = statement.analyze and isinstance(inner.statement, st.Query)
+    with cursor_for(session, query) as cursor:
+        sql = f"EXPLAIN ({'ANALYZE, ' if profiled else ''}FORMAT json) {query.sql}"
+        tree = json.loads(cursor.execute(sql, query.parameters or None).fetchall()[0][1])
+    operators = [node for root in (tree.get("operator", ()) if profiled else tree) for node in _nodes(root)]
+    report: Node = {"Scans": list(_scans(query, statement.verbose)), "Plan": operators[0] if operators else {}}
+    if statement.analyze:
+        if not profiled:
+            outcome = run(inner)
+            outcome.close()
+            report["Rows Changed"] = outcome.rows_changed or 0
+        report["Planning Time"] = round((planned - started) * 1000, 3)
+        report["Execution Time"] = round((time.perf_counter() - planned) * 1000, 3)
+    lines = [json.dumps([report], indent=2)] if statement.format == "json" else _lines(report)
+    return listed("EXPLAIN", _columns(statement), [(line,) for line in lines])
+
+
+def _columns(statement: st.Explain) -> tuple[Field, ...]:
+    return (Field("QUERY PLAN", JSON if statement.format == "json" else TEXT),)
+
+
+def _plan_of(call: Call[st.Statement]) -> Plan:
+    session, statement = call.session, call.statement
+    if isinstance(statement, st.RowChange):
+        return session.engine.plans.change(session, statement, call.types, call.values).plan
+    if isinstance(statement, st.CreateTableAs):
+        statement = statement.query
+    if not isinstance(statement, st.Query):
+        raise unsupported("EXPLAIN of this kind of statement")
+    return session.engine.plans.query(session, statement, call.types, call.values)
+
+
+def _scans(query: BoundQuery, verbose: bool) -> Iterator[Node]:
+    for scan in query.scans:
+        files = [scan.snapshot.files[index] for index in scan.files]
+        described: Node = {
+            "Relation Name": str(scan.name),
+            "Version": scan.snapshot.version,
+            "Files Read": len(files),
+            "Files Held": len(scan.snapshot.files),
+            "Bytes": sum(file.size for file in files),
+            "Source": scan.source,
+        }
+        yield described | ({"Files": [file.path for file in files]} if verbose else {})
+
+
+def _nodes(operator: Mapping[str, Any]) -> Iterator[Node]:
+    children = [node for child in operator.get("children", ()) for node in _nodes(child)]
+    name = operator["name"].strip()
+    if name in _LEFT_OUT and len(children) == 1:
+        yield children[0]
+        return
+    details = operator.get("extra_info", {})
+    node: Node = {"Node Type": name.replace("_", " ").title()}
+    if "Join Type" in details:
+        node["Join Type"] = details["Join Type"].replace("_", " ").title()
+    if str(details.get("Estimated Cardinality", "")).isdigit():
+        node["Plan Rows"] = int(details["Estimated Cardinality"])
+    if "timing" in operator:
+        node |= {"Actual Rows": operator["intermediate_rows"], "Actual Time": round(operator["timing"] * 1000, 3)}
+    yield node | ({"Plans": children} if children else {})
+
+
+def _lines(report: Node) -> Iterator[str]:
+    for scan in report["Scans"]:
+        yield (
+            f"Scan {scan['Relation Name']}: {scan['Files Read']} of {scan['Files Held']} files"
+            f" ({scan['Bytes']:,} bytes) from {scan['Source']}"
+        )
+        yield from (f"  {path}" for path in scan.get("Files", ()))
+    if report["Plan"]:
+        yield from _tree(report["Plan"], 0)
+    if "Rows Changed" in report:
+        yield f"Rows Changed: {report['Rows Changed']}"
+    yield from (f"{key}: {report[key]:.3f} ms" for key in ("Planning Time", "Execution Time") if key in report)
+
+
+def _tree(node: Node, depth: int) -> Iterator[str]:
+    line = (f"{' ' * (6 * depth - 4)}->  " if depth else "") + node["Node Type"]
+    if "Join Type" in node:
+        line += f" ({node['Join Type']})"
+    if "Plan Rows" in node:
+        line += f"  (rows={node['Plan Rows']})"
+    if "Actual Rows" in node:
+        line += f" (actual time={node['Actual Time']:.3f} rows={node['Actual Rows']})"
+    yield line
+    for child in node.get("Plans", ()):
+        yield from _tree(child, depth + 1)

@@ -1,0 +1,82 @@
+"""PREPARE, EXECUTE and DEALLOCATE."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pivot.engine.api import Prepared
+from pivot.engine.binding import bind
+from pivot.engine.handlers.registry import Call, Description, declared, describe, describes, handles, run
+from pivot.engine.resolver import SessionResolver
+from pivot.engine.results import Outcome
+from pivot.engine.running import cursor_for
+from pivot.model.errors import PivotError, SqlState
+from pivot.sql import statements as st
+from pivot.sql.changes import plan_values
+from pivot.values import parse_text, text_array
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+
+@handles(st.Prepare)
+def prepare(call: Call[st.Prepare]) -> Outcome:
+    session, statement = call.session, call.statement
+    if statement.name in session.statements:
+        message = f'prepared statement "{statement.name}" already exists'
+        raise PivotError(SqlState.DUPLICATE_PREPARED_STATEMENT, message)
+    session.statements[statement.name] = describe(session, statement.statement, statement.parameter_types)
+    return Outcome("PREPARE")
+
+
+@describes(st.Execute)
+def describe_execute(call: Call[st.Execute]) -> Description:
+    return declared(call.types), _prepared(call.session, call.statement.name).columns
+
+
+@handles(st.Execute)
+def execute(call: Call[st.Execute]) -> Outcome:
+    return run(call_of(call))
+
+
+@handles(st.Deallocate, snapshot=False)
+def deallocate(call: Call[st.Deallocate]) -> Outcome:
+    session, name = call.session, call.statement.name
+    if name is None:
+        for named in [named for named in session.statements if named]:
+            del session.statements[named]
+        return Outcome("DEALLOCATE ALL")
+    _prepared(session, name)
+    del session.statements[name]
+    return Outcome("DEALLOCATE")
+
+
+def call_of(call: Call[st.Execute]) -> Call[st.Statement]:
+    """The prepared statement with its arguments worked out."""
+    session, name, arguments = call.session, call.statement.name, call.statement.arguments
+    prepared = _prepared(session, name)
+    types = prepared.parameters
+    if len(arguments) != len(types):
+        raise PivotError(
+            SqlState.SYNTAX_ERROR,
+            f'wrong number of parameters for prepared statement "{name}"',
+            detail=f"Expected {len(types)} parameters but got {len(arguments)}.",
+        )
+    if isinstance(prepared.statement, st.Execute):
+        raise PivotError(SqlState.INVALID_RECURSION, f'prepared statement "{name}" is itself an EXECUTE')
+    values = []
+    if arguments:
+        query = bind(session, plan_values(arguments, types, SessionResolver(session)), ())
+        with cursor_for(session, query) as cursor:
+            row = (
+                cursor.sql(query.sql, params=query.parameters or None).to_arrow_table().combine_chunks().to_batches()[0]
+            )
+        texts = [text_array(type_, column, "UTC")[0].as_py() for type_, column in zip(types, row.columns, strict=True)]
+        values = [None if text is None else parse_text(type_, text) for type_, text in zip(types, texts, strict=True)]
+    return Call(session, prepared.statement, types, values, prepared, call.copy, call.last)
+
+
+def _prepared(session: Session, name: str) -> Prepared:
+    if prepared := session.statements.get(name):
+        return prepared
+    raise PivotError(SqlState.INVALID_SQL_STATEMENT_NAME, f'prepared statement "{name}" does not exist')

@@ -1,0 +1,127 @@
+"""INSERT, UPDATE, DELETE, MERGE and TRUNCATE."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from sqlglot import exp
+
+from pivot.engine.binding import GivenRows, bind
+from pivot.engine.changes import Target, append_query, apply_change, open_target
+from pivot.engine.handlers.registry import Call, Description, describes, handles
+from pivot.engine.names import Found
+from pivot.engine.resolver import SessionResolver
+from pivot.engine.results import Outcome
+from pivot.engine.running import cursor_for
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.names import Name, TableName
+from pivot.model.snapshot import Column
+from pivot.sql import statements as st
+from pivot.sql.changes import plan_load
+from pivot.sql.plan import Relation
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+LOAD_CHUNK_BYTES = 96 << 20  # of a COPY's rows in memory at once
+_OPERATIONS: dict[type[st.RowChange], str] = {
+    st.Insert: "INSERT",
+    st.Update: "UPDATE",
+    st.Delete: "DELETE",
+    st.Merge: "MERGE",
+}
+
+
+@describes(*_OPERATIONS)
+def describe_change(call: Call[st.RowChange]) -> Description:
+    change = call.session.engine.plans.change(call.session, call.statement, call.types, None)
+    return change.plan.parameters, change.returning
+
+
+@handles(*_OPERATIONS)
+def change_rows(call: Call[st.RowChange]) -> Outcome:
+    session, statement = call.session, call.statement
+    operation = _OPERATIONS[type(statement)]
+    tag = "INSERT 0" if operation == "INSERT" else operation
+    inserts_only = isinstance(statement, st.Insert) and statement.on_conflict is None
+    target = open_target(
+        session,
+        statement.table,
+        operation,
+        take_turn=not inserts_only,
+        hold_off_appends=isinstance(statement, st.Insert | st.Merge),
+    )
+    change = session.engine.plans.change(session, statement, call.types, call.values)
+
+    if change.appends_only and isinstance(statement, st.Insert) and isinstance(statement.source, tuple):
+        query = bind(session, change.plan, call.values)
+        with cursor_for(session, query) as cursor:
+            rows = cursor.sql(query.sql, params=query.parameters or None).to_arrow_table()
+        width = len(change.target.columns)
+        session.transaction.buffer_rows(target.datastore, target.entry, operation, rows.select(range(width)))
+        returned = rows.select(range(width, rows.num_columns)).to_batches() if change.returning else ()
+        return Outcome(f"{tag} {rows.num_rows}", change.returning, returned, rows_changed=rows.num_rows)
+    if change.appends_only and change.returning is None:
+        count = append_query(session, target, bind(session, change.plan, call.values))
+        return Outcome(f"{tag} {count}", rows_changed=count)
+    return apply_change(session, target, change, call.values, tag)
+
+
+@handles(st.Truncate)
+def truncate(call: Call[st.Truncate]) -> Outcome:
+    for name in call.statement.tables:
+        empty_table(call.session, open_target(call.session, name, "TRUNCATE", take_turn=True))
+    return Outcome("TRUNCATE TABLE")
+
+
+def empty_table(session: Session, target: Target) -> None:
+    if files := session.transaction.snapshot(target.datastore, target.entry).files:
+        session.transaction.replace_files(target.datastore, target.entry, target.operation, removed=files)
+
+
+class Load:
+    """Rows from outside on their way into some of a table's columns. The rest get their defaults."""
+
+    def __init__(self, session: Session, table: Name, column_names: Sequence[str], operation: str = "COPY") -> None:
+        self._session = session
+        self._target = open_target(session, table, operation)
+        self._relation = SessionResolver(session).of(Found(self._target.datastore, self._target.entry))
+        self.table_name = self._target.entry.name
+        self.columns = _chosen(self._relation, column_names)
+
+    def append(self, batches: Iterable[pa.RecordBatch], where: exp.Expr | None = None) -> int:
+        """Each batch has `columns`, in Arrow types that DuckDB casts to theirs. Returns how many rows were added."""
+        given = GivenRows()
+        source = Relation(TableName("", "", self.table_name), self.columns, given)
+        plan = plan_load(self._relation, source, SessionResolver(self._session), where).plan
+        count = 0
+        for given.rows in _chunks(batches):
+            count += append_query(self._session, self._target, bind(self._session, plan, ()))
+        return count
+
+
+def _chosen(relation: Relation, names: Sequence[str]) -> tuple[Column, ...]:
+    by_name = {column.name: column for column in relation.columns}
+    for place, name in enumerate(names):
+        if name not in by_name:
+            message = f'column "{name}" of relation "{relation.name.name}" does not exist'
+            raise PivotError(SqlState.UNDEFINED_COLUMN, message)
+        if name in names[:place]:
+            raise PivotError(SqlState.DUPLICATE_COLUMN, f'column "{name}" specified more than once')
+    return tuple(by_name[name] for name in names or by_name)
+
+
+def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    chunk: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        batch = batch.rename_columns([f"c{n}" for n in range(batch.num_columns)])
+        if chunk and (size > LOAD_CHUNK_BYTES or batch.schema != chunk[0].schema):
+            yield pa.Table.from_batches(chunk)
+            chunk, size = [], 0
+        chunk.append(batch)
+        size += batch.nbytes
+    if chunk:
+        yield pa.Table.from_batches(chunk)

@@ -1,0 +1,221 @@
+"""CREATE TABLE, DROP TABLE, DROP VIEW and UNDROP."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pivot.engine import catalog_edits, definitions, dependencies
+from pivot.engine.binding import bind
+from pivot.engine.changes import Target, append_query
+from pivot.engine.handlers.registry import Call, Description, describes, handles
+from pivot.engine.handlers.rows import empty_table
+from pivot.engine.names import Found, Schema, dotted
+from pivot.engine.resolver import SessionResolver
+from pivot.engine.results import Outcome
+from pivot.engine.staging import StagedTable
+from pivot.model.catalog import TableEntry, ViewEntry, ViewSource
+from pivot.model.errors import Notice, PivotError, SqlState
+from pivot.model.snapshot import Column, DataFile, TableDefinition
+from pivot.model.types import TEXT, VARCHAR
+from pivot.sql import statements as st
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+
+@handles(st.CreateTable)
+def create_table(call: Call[st.CreateTable]) -> Outcome:
+    session, statement = call.session, call.statement
+    if place := _free_place(session, statement):
+        columns = definitions.with_keys(list(_declared_columns(session, statement)), statement.keys)
+        for column in columns:
+            definitions.check_default(session, column)
+        definition = replace(TableDefinition(columns), **statement.options)
+        if statement.adopt is None:
+            _create(session, statement, place, definition)
+        else:
+            _adopt(session, statement, place, definition, statement.adopt)
+    return Outcome("CREATE TABLE")
+
+
+@describes(st.CreateTableAs)
+def describe_create_table_as(call: Call[st.CreateTableAs]) -> Description:
+    return call.session.engine.plans.query(call.session, call.statement.query, call.types, None).parameters, None
+
+
+@handles(st.CreateTableAs)
+def create_table_as(call: Call[st.CreateTableAs]) -> Outcome:
+    session, statement = call.session, call.statement
+    place = _free_place(session, statement)
+    if place is None:
+        return Outcome("CREATE TABLE AS")
+    plan = session.engine.plans.query(session, statement.query, call.types, call.values)
+    fields = definitions.renamed(plan.columns, statement.column_names, "CREATE TABLE AS")
+    columns = tuple(Column(name, definitions.column_type(type_)) for name, type_ in fields)
+    # Bound first, since the query may read the table that this one replaces.
+    query = bind(session, plan, call.values) if statement.with_data else None
+    target = _create(session, statement, place, replace(TableDefinition(columns), **statement.options))
+    if query is None:
+        return Outcome("CREATE TABLE AS")
+    count = append_query(session, target, query)
+    return Outcome(f"SELECT {count}", rows_changed=count)
+
+
+@handles(st.DropRelation)
+def drop_relation(call: Call[st.DropRelation]) -> Outcome:
+    session, statement = call.session, call.statement
+    kind, tag = statement.kind, f"DROP {statement.kind.upper()}"
+    doomed = []
+    for name in statement.names:
+        if session.names.find(name) is None:
+            if not statement.if_exists:
+                raise PivotError(SqlState.UNDEFINED_TABLE, f'{kind} "{name[-1]}" does not exist')
+            session.notify(Notice(f'{kind} "{name[-1]}" does not exist, skipping'))
+            continue
+        found = session.names.relation(name)
+        session.writable(found.datastore, tag)
+        if found.kind != kind:
+            hint = f"Use DROP {found.kind.upper()} to remove a {found.kind}."
+            raise PivotError(SqlState.WRONG_OBJECT_TYPE, f'"{name[-1]}" is not a {kind}', hint=hint)
+        doomed.append(found)
+    if doomed:
+        what = f"{kind} {doomed[0].entry.name}" if len(doomed) == 1 else "desired object(s)"
+        dependencies.drop(session, doomed, what, cascade=statement.cascade)
+    return Outcome(tag)
+
+
+@handles(st.Undrop)
+def undrop(call: Call[st.Undrop]) -> Outcome:
+    session, name = call.session, call.statement.table
+    place = session.names.place(name)
+    datastore = session.writable(place.datastore, "UNDROP TABLE")
+    catalog = session.transaction.catalog(datastore)
+    if (place.name, name[-1]) in catalog.relations:
+        raise PivotError(
+            SqlState.DUPLICATE_TABLE, f'relation "{name[-1]}" already exists', hint="Rename it, then UNDROP again."
+        )
+    for dropped in reversed(catalog.dropped):
+        if (dropped.table.schema, dropped.table.name) == (place.name, name[-1]):
+            session.transaction.edit_catalog(datastore, partial(catalog_edits.bring_back, dropped.table))
+            return Outcome("UNDROP TABLE")
+    raise PivotError(
+        SqlState.UNDEFINED_TABLE,
+        f'there is no dropped table "{dotted(name)}" within retention',
+        hint="A dropped table can be brought back for as long as its data_retention, 4 hours by default.",
+    )
+
+
+def clear_temporary_tables(session: Session) -> None:
+    """Carry out ON COMMIT DROP and ON COMMIT DELETE ROWS."""
+    datastore, actions = session.temporary.open(), session.temporary.on_commit
+    for entry in list(session.transaction.catalog(datastore).relations.values()):
+        if actions.get(entry.id) == "drop":
+            dependencies.drop(session, [Found(datastore, entry)], f"table {entry.name}", cascade=True)
+        elif entry.id in actions and isinstance(entry, TableEntry):
+            empty_table(session, Target(datastore, entry, "TRUNCATE"))
+
+
+def _free_place(session: Session, statement: st.NewTable) -> Schema | None:
+    """None if the name is taken and the statement says IF NOT EXISTS."""
+    name = statement.name[-1]
+    place = session.names.place(statement.name, temporary=statement.temporary)
+    session.writable(place.datastore, "CREATE TABLE")
+    existing = session.transaction.catalog(place.datastore).relations.get((place.name, name))
+    if existing is None or (statement.or_replace and isinstance(existing, TableEntry)):
+        return place
+    if not statement.if_not_exists:
+        raise catalog_edits.duplicate_relation(name)
+    session.notify(Notice(f'relation "{name}" already exists, skipping', sqlstate=SqlState.DUPLICATE_TABLE))
+    return None
+
+
+def _declared_columns(session: Session, statement: st.CreateTable) -> Iterator[Column]:
+    for item in statement.columns:
+        if isinstance(item, Column):
+            yield item
+            continue
+        for column in SessionResolver(session).relation(item.table).columns:
+            default, comment = column.default if item.defaults else None, column.comment if item.comments else None
+            yield Column(column.name, definitions.column_type(column.type), column.nullable, default, comment)
+
+
+def _create(session: Session, statement: st.NewTable, place: Schema, definition: TableDefinition) -> Target:
+    definitions.check_definition(definition)
+    transaction, datastore = session.transaction, session.writable(place.datastore, "CREATE TABLE")
+    entry, snapshot = datastore.new_table(place.name, statement.name[-1], definition)
+    replaced = transaction.catalog(datastore).relations.get((entry.schema, entry.name))
+    views = dependencies.views_on(session, {replaced.id}) if replaced else []
+    old_names = {}
+    if isinstance(replaced, TableEntry):
+        if views:
+            old_names = {column.key: column.name for column in transaction.definition(datastore, replaced).columns}
+        transaction.edit_catalog(datastore, partial(catalog_edits.replace_relation, replaced, entry))
+    else:
+        transaction.edit_catalog(datastore, partial(catalog_edits.add_relation, entry))
+    transaction.stage(datastore, StagedTable(entry, snapshot, ("CREATE TABLE",)))
+    if replaced and views:
+        keys = {old: new.key for old, name in old_names.items() if (new := snapshot.definition.column(name))}
+        for view in views:
+            _point_at(session, view, replaced.id, entry.id, keys)
+        dependencies.require_working_views(session, Found(datastore, entry), "replace")
+    if statement.on_commit != "preserve":
+        session.temporary.on_commit[entry.id] = statement.on_commit
+    return Target(datastore, entry, "CREATE TABLE")
+
+
+def _point_at(session: Session, view: Found, old_id: str, new_id: str, keys: dict[str, str]) -> None:
+    """Have a view read the table that replaces the one that it read. `keys` leads from old columns to new."""
+
+    def moved(source: ViewSource) -> ViewSource:
+        columns = tuple((keys[key], name) for key, name in source.columns if key in keys)
+        return replace(source, id=new_id, columns=columns, used=tuple(keys[key] for key in source.used if key in keys))
+
+    assert isinstance(view.entry, ViewEntry)
+    sources = tuple(moved(source) if source.id == old_id else source for source in view.entry.sources)
+    edit = partial(catalog_edits.replace_relation, view.entry, replace(view.entry, sources=sources))
+    session.transaction.edit_catalog(session.writable(view.datastore, "CREATE TABLE"), edit)
+
+
+def _adopt(session: Session, statement: st.CreateTable, place: Schema, declared: TableDefinition, folder: str) -> None:
+    engine = session.engine
+    adoption = engine.files.adopt(
+        folder, hidden=engine.hidden_locations(session.user), check_cancelled=session.control.check
+    )
+    found = {name: Column(name, type_) for name, type_ in adoption.columns}
+    for column in declared.columns:
+        _require_adoptable(column, found.get(column.name), folder)
+    if declared.partition_by not in ((), adoption.partition_by):
+        raise PivotError(
+            SqlState.INVALID_TABLE_DEFINITION,
+            f'partition_by does not match the key=value folders of "{folder}"',
+            hint="Leave it out: adopted files are partitioned as they lie.",
+        )
+    columns = declared.columns or tuple(found.values())
+    target = _create(session, statement, place, replace(declared, columns=columns, partition_by=adoption.partition_by))
+    for column in columns:
+        if not column.nullable and any(_may_hold_null(file, column.name) for file in adoption.files):
+            message = f'the files of "{folder}" do not show that column "{column.name}" has no null'
+            raise PivotError(SqlState.NOT_NULL_VIOLATION, message, hint="Adopt them, then ALTER TABLE … SET NOT NULL.")
+    snapshot = session.transaction.staged(target.datastore, target.entry).defined
+    files = target.datastore.adopt(snapshot, adoption.files)
+    session.transaction.replace_files(target.datastore, target.entry, target.operation, added=files)
+
+
+def _require_adoptable(declared: Column, found: Column | None, folder: str) -> None:
+    if found is None:
+        raise PivotError(SqlState.UNDEFINED_COLUMN, f'the files of "{folder}" have no column "{declared.name}"')
+    if declared.type != found.type and (declared.type, found.type) != (VARCHAR, TEXT):
+        raise PivotError(
+            SqlState.DATATYPE_MISMATCH,
+            f'column "{declared.name}" is declared {declared.type}, but the files of "{folder}" hold {found.type}',
+            hint="Declare it as the files have it, or leave the column list out.",
+        )
+
+
+def _may_hold_null(file: DataFile, column: str) -> bool:
+    if column in file.partition:
+        return file.partition[column] is None
+    return column not in file.bounds or file.bounds[column].null_count != 0

@@ -1,0 +1,366 @@
+"""One client's conversation with the engine. The wire, the shell and the console all go through it."""
+
+from __future__ import annotations
+
+import logging
+import random
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import pyarrow as pa
+
+from pivot.engine import handlers
+from pivot.engine.activity import StatementRecord
+from pivot.engine.api import CopyChannel, Prepared, Result, TransactionStatus
+from pivot.engine.control import Control, canceled
+from pivot.engine.cursors import Cursor
+from pivot.engine.names import Names
+from pivot.engine.results import Outcome
+from pivot.engine.settings import Settings
+from pivot.engine.temporary import TemporaryTables
+from pivot.engine.transaction import Transaction
+from pivot.execution.turns import Writer
+from pivot.model.catalog import Datastore, WritableDatastore
+from pivot.model.errors import ConflictError, Notice, PivotError, SqlState
+from pivot.model.types import Field, SqlType, Value
+from pivot.sql import statements as st
+
+if TYPE_CHECKING:
+    from pivot.engine.engine import Engine
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 100  # of a statement outside a transaction that keeps losing to other writers
+_RANKS = {"reader": 0, "writer": 1, "admin": 2}
+_SILENCED = {"warning": ("NOTICE",), "error": ("NOTICE", "WARNING")}
+
+
+class Session:
+    """For one thread at a time, but for `cancel`, `terminate` and `progress`."""
+
+    def __init__(
+        self, engine: Engine, pid: int, user: str, database: str, requested_database: str, settings: Settings
+    ) -> None:
+        self.engine = engine
+        self.pid = pid
+        self.secret_key = secrets.randbits(31)
+        self.user = user
+        self.database = database
+        self.requested_database = requested_database
+        self.settings = settings
+        self.connected_at = engine.clock.now()
+        self.control = Control(engine.database, engine.storage, track_progress=engine.is_shell)
+        self.writer = Writer(self.control.check, lambda: self.control.idle_since)
+        self.names = Names(self)
+        self.temporary = TemporaryTables(engine.database.scratch_directory, engine.storage, engine.clock)
+        self.statements: dict[str, Prepared] = {}
+        self.cursors: dict[str, Cursor] = {}
+        self.record: StatementRecord | None = None  # of the running or last statement
+        self.open_transaction: Transaction | None = None
+        self.transaction_serial = 0
+        self.client_address: tuple[str, int] | None = None
+        self.client_gone: Callable[[], bool] | None = None
+        self.on_terminate: Callable[[PivotError], None] | None = None
+        self._terminated = False
+        self._notices: list[Notice] = []
+        self._results: set[Outcome] = set()
+
+    # For clients
+
+    @property
+    def status(self) -> TransactionStatus:
+        transaction = self.open_transaction
+        if transaction is None or not transaction.explicit:
+            return TransactionStatus.IDLE
+        return TransactionStatus.FAILED if transaction.failed else TransactionStatus.OPEN
+
+    @property
+    def time_zone(self) -> str:
+        return self.settings.time_zone
+
+    def parse(self, text: str) -> tuple[st.Statement, ...]:
+        try:
+            return self.engine.plans.parse(text)
+        except Exception as error:
+            raise self._failed(error) from None
+
+    def prepare(self, statement: st.Statement, parameter_types: Sequence[SqlType | None] = ()) -> Prepared:
+        """Describe a statement without running it. None is a type to infer."""
+        try:
+            self._begin(statement)
+            return handlers.describe(self, statement, tuple(parameter_types))
+        except Exception as error:
+            raise self._failed(error) from None
+        finally:
+            self.control.end()
+
+    def execute(
+        self,
+        what: Prepared | st.Statement,
+        values: Sequence[Value] = (),
+        *,
+        last: bool = False,
+        copy: CopyChannel | None = None,
+    ) -> Result:
+        """`last` says that nothing follows in this implicit transaction, so that a write commits before it answers."""
+        prepared, statement = (what, what.statement) if isinstance(what, Prepared) else (None, what)
+        call = handlers.Call(self, statement, prepared.parameters if prepared else (), values, prepared, copy, last)
+        record = self.record = self.engine.activity.start(self.pid, self.user, self.database, statement.text)
+        try:
+            outcome = self._run_until_no_conflict(call)
+        except BaseException as error:
+            raise self._failed(error, record) from None
+        record.rows = outcome.rows_changed or 0
+        if outcome.columns is None:
+            self.control.end()
+            self.engine.activity.finish(record)
+            return outcome
+        self._results.add(outcome)
+        outcome.on_close += [lambda: self.engine.activity.finish(record), lambda: self._results.discard(outcome)]
+        return _WatchedResult(self, outcome, record)
+
+    def run(self, text: str, values: Sequence[Value] = (), copy: CopyChannel | None = None) -> Iterator[Result]:
+        """Run some statements as one implicit transaction. Read each result before asking for the next."""
+        statements = self.parse(text)
+        try:
+            for statement in statements:
+                what = self.prepare(statement) if values else statement
+                result = self.execute(what, values, last=statement is statements[-1], copy=copy)
+                try:
+                    yield result
+                finally:
+                    result.close()
+        except BaseException:
+            self.fail()
+            raise
+        finally:
+            self.sync()
+
+    def sync(self) -> None:
+        """End the implicit transaction, if there is one."""
+        transaction = self.open_transaction
+        try:
+            if transaction and not transaction.explicit:
+                self.control.begin(0)
+                self.end_transaction(commit=not transaction.failed)
+        except Exception as error:
+            raise self._failed(error) from None
+        finally:
+            self.control.end()
+
+    def fail(self) -> None:
+        """Abort the transaction, as any error does."""
+        if transaction := self.open_transaction:
+            transaction.failed = True
+            if not transaction.savepoints:
+                self.engine.turns.release(self.writer)
+
+    def take_notices(self) -> list[Notice]:
+        notices, self._notices = self._notices, []
+        return notices
+
+    def take_setting_changes(self) -> dict[str, str]:
+        return self.settings.take_changes()
+
+    def cancel(self) -> None:
+        self.control.stop(canceled("user request"))
+
+    def terminate(self, reason: PivotError) -> None:
+        if not self._terminated:
+            self._terminated = True
+            self.control.stop(reason, forever=True)
+            if self.on_terminate:
+                self.on_terminate(reason)
+
+    def progress(self) -> float | None:
+        return self.control.progress()
+
+    def close(self) -> None:
+        """Roll back whatever is open."""
+        try:
+            for outcome in list(self._results):
+                outcome.close()
+            self.close_cursors()
+            if self.open_transaction:
+                self.end_transaction(commit=False)
+            self.temporary.close()
+            self.control.close()
+        finally:
+            self.engine.forget(self)
+
+    # For handlers
+
+    @property
+    def transaction(self) -> Transaction:
+        if self.open_transaction is None:
+            self.open_transaction = Transaction(self)
+        return self.open_transaction
+
+    def notify(self, notice: Notice) -> None:
+        if notice.severity not in _SILENCED.get(self.settings.current["client_min_messages"], ()):
+            self._notices.append(notice)
+
+    def has_role(self, role: Literal["writer", "admin"]) -> bool:
+        user = self.engine.users.get(self.user)
+        return user is not None and _RANKS[user.role] >= _RANKS[role]
+
+    def require_role(self, role: Literal["writer", "admin"], action: str) -> None:
+        if not self.has_role(role):
+            raise PivotError(
+                SqlState.INSUFFICIENT_PRIVILEGE,
+                f"permission denied to {action}",
+                detail=f'This takes the role {role}, which user "{self.user}" does not have.',
+            )
+
+    def may_use(self, datastore: str) -> bool:
+        return self.engine.may_use(self.user, datastore)
+
+    def writable(self, datastore: Datastore, operation: str) -> WritableDatastore:
+        if not isinstance(datastore, WritableDatastore):
+            raise PivotError(
+                SqlState.READ_ONLY_SQL_TRANSACTION,
+                f'cannot execute {operation}: datastore "{datastore.name}" is read-only',
+            )
+        self.require_role("writer", f"execute {operation}")
+        if self.settings.current["transaction_read_only"] == "on" and not self.temporary.is_(datastore):
+            raise PivotError(
+                SqlState.READ_ONLY_SQL_TRANSACTION, f"cannot execute {operation} in a read-only transaction"
+            )
+        return datastore
+
+    def refuse_in_transaction_block(self, command: str) -> None:
+        if self.transaction.in_block:
+            raise PivotError(SqlState.ACTIVE_SQL_TRANSACTION, f"{command} cannot run inside a transaction block")
+
+    def end_transaction(self, *, commit: bool) -> None:
+        """If the commit fails, the transaction is rolled back."""
+        try:
+            if commit:
+                self._commit()
+        except BaseException:
+            commit = False
+            raise
+        finally:
+            self._clean_up(committed=commit)
+
+    def close_cursors(self, which: Callable[[Cursor], bool] = lambda _: True) -> None:
+        for name in [name for name, cursor in self.cursors.items() if which(cursor)]:
+            self.cursors.pop(name).close()
+
+    def _commit(self) -> None:
+        if self.temporary.on_commit:
+            handlers.clear_temporary_tables(self)
+        self.transaction.commit()
+
+    def _clean_up(self, *, committed: bool) -> None:
+        transaction, serial = self.transaction, self.transaction_serial
+        self.open_transaction = None
+        self.transaction_serial += 1
+        self.engine.turns.release(self.writer)
+        if not committed:
+            self.settings.restore(transaction.initial_settings)
+        self.settings.drop_local()
+        if self.cursors:
+            self.close_cursors(lambda cursor: not cursor.hold or (cursor.serial == serial and not committed))
+        transaction.files.discard()
+
+    def _begin(self, statement: st.Statement) -> None:
+        self.control.begin(self.settings.statement_timeout)
+        self.control.check()
+        transaction = self.transaction
+        if transaction.failed and not isinstance(statement, st.Commit | st.Rollback | st.RollbackTo | st.Empty):
+            raise PivotError(
+                SqlState.IN_FAILED_SQL_TRANSACTION,
+                "current transaction is aborted, commands ignored until end of transaction block",
+            )
+        if handlers.reads_data(statement):
+            transaction.look_again()
+
+    def _run_until_no_conflict(self, call: handlers.Call[st.Statement]) -> Outcome:
+        self._begin(call.statement)
+        transaction = self.transaction
+        transaction.statements_run += 1
+        can_repeat = not transaction.in_block and not isinstance(call.statement, st.CopyFrom | st.CopyTo)
+        notices = len(self._notices)
+        attempt = 0
+        while True:
+            try:
+                return self._run_once(call)
+            except ConflictError:
+                attempt += 1
+                if not can_repeat or attempt == MAX_ATTEMPTS or self.open_transaction is not transaction:
+                    raise
+            del self._notices[notices:]
+            self.control.sleep(random.uniform(0, min(0.1, 0.002 * (attempt - 1) ** 2)))
+            transaction.start_over()
+            transaction.look_again()
+
+    def _run_once(self, call: handlers.Call[st.Statement]) -> Outcome:
+        for notice in call.statement.notices:
+            self.notify(notice)
+        outcome = handlers.run(call)
+        try:
+            if call.prepared:
+                _check_columns(call.prepared, outcome.columns)
+            transaction = self.open_transaction
+            if call.last and transaction and not transaction.explicit and not outcome.live:
+                self._commit()
+                self._clean_up(committed=True)
+        except BaseException:
+            outcome.close()
+            raise
+        return outcome
+
+    def _failed(self, error: BaseException, record: StatementRecord | None = None) -> BaseException:
+        self.fail()
+        self.control.end()
+        if isinstance(error, RecursionError):
+            error = PivotError(SqlState.STATEMENT_TOO_COMPLEX, "the statement is nested too deeply")
+        elif isinstance(error, MemoryError):
+            error = PivotError(SqlState.OUT_OF_MEMORY, "out of memory")
+        elif isinstance(error, Exception) and not isinstance(error, PivotError | ConnectionError):
+            log.error("internal error on connection %d", self.pid, exc_info=error)
+            error = PivotError(
+                SqlState.INTERNAL_ERROR, f"internal error ({type(error).__name__})", hint="The log has the details."
+            )
+        if record:
+            self.engine.activity.finish(record, error if isinstance(error, PivotError) else None)
+        return error
+
+
+class _WatchedResult:
+    """While its rows are being read the session counts as busy, and an error aborts the transaction."""
+
+    def __init__(self, session: Session, outcome: Outcome, record: StatementRecord) -> None:
+        self._session = session
+        self._outcome = outcome
+        self._record = record
+        self.columns = outcome.columns
+        self.tag = outcome.tag
+        self.close = outcome.close
+
+    def batches(self, limit: int | None = None) -> Iterator[pa.RecordBatch]:
+        session = self._session
+        if session.control.idle_since is not None:
+            session.control.begin(session.settings.statement_timeout)
+        try:
+            for batch in self._outcome.batches(limit):
+                if self._outcome.rows_changed is None:
+                    self._record.rows += batch.num_rows
+                yield batch
+        except Exception as error:
+            failure = session._failed(error, self._record)
+            self.close()
+            raise failure from None
+        finally:
+            session.control.end()
+
+
+def _check_columns(prepared: Prepared, columns: tuple[Field, ...] | None) -> None:
+    """The client reads rows as they were described, so a table altered since must not change their types."""
+    described = prepared.columns
+    if described != columns and [c.type.oid for c in described or ()] != [c.type.oid for c in columns or ()]:
+        raise PivotError(
+            SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type", hint="Prepare it again."
+        )

@@ -1,0 +1,6 @@
+"""What SET, SHOW and RESET work on."""
+
+from pivot.engine.settings.known import KNOWN, SERVER_VERSION
+from pivot.engine.settings.store import Settings, SettingValues
+
+__all__ = ["KNOWN", "SERVER_VERSION", "SettingValues", "Settings"]

@@ -1,0 +1,114 @@
+"""One connection's settings."""
+
+import difflib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pivot.engine.settings import forms
+from pivot.engine.settings.known import KNOWN
+from pivot.model.errors import PivotError, SqlState, unsupported
+
+_DEFAULTS = {key: setting.default for key, setting in KNOWN.items()}
+_REPORTED = {key: setting.name for key, setting in KNOWN.items() if setting.reported}
+_MAX_CUSTOM_SETTINGS = 1000
+
+
+class SettingValues(NamedTuple):
+    """Never altered, so that a transaction can go back to one."""
+
+    session: Mapping[str, str]
+    local: Mapping[str, str]
+
+
+class Settings:
+    def __init__(self, fixed: Mapping[str, str], requested: Mapping[str, str]) -> None:
+        """`requested` is what the client asked for on connecting, which RESET goes back to."""
+        self._initial = _DEFAULTS | dict(fixed) | {key.lower(): checked(key, text) for key, text in requested.items()}
+        self._told: dict[str, str] = {}
+        self._adopt(SettingValues({}, {}))
+
+    def __getitem__(self, name: str) -> str:
+        if (value := self.current.get(name.lower())) is None:
+            raise _unrecognized(name)
+        return value
+
+    def set(self, name: str, value: str | None, *, local: bool = False) -> str:
+        """None means the initial value. Returns the value as SHOW gives it."""
+        key = name.lower()
+        if value is None:
+            _changeable(name)
+        text = self._initial.get(key, "") if value is None else checked(name, value)
+        if key not in self.current and len(self.current) >= len(KNOWN) + _MAX_CUSTOM_SETTINGS:
+            raise PivotError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"more than {_MAX_CUSTOM_SETTINGS} custom settings")
+        session, locals_ = self.values
+        if local:
+            self._adopt(SettingValues(session, {**locals_, key: text}))
+        else:
+            self._adopt(SettingValues({**session, key: text}, {k: v for k, v in locals_.items() if k != key}))
+        return text
+
+    def reset_all(self) -> None:
+        of_transaction = {key: value for key, value in self.values.local.items() if key.startswith("transaction_")}
+        self._adopt(SettingValues({}, of_transaction))
+
+    def restore(self, values: SettingValues) -> None:
+        if values is not self.values:
+            self._adopt(values)
+
+    def drop_local(self) -> None:
+        if self.values.local:
+            self._adopt(SettingValues(self.values.session, {}))
+
+    def take_changes(self) -> dict[str, str]:
+        """The reported settings whose values the client has not been told; at first, all of them."""
+        if not self._changed:
+            return {}
+        changes = {name: self.current[key] for key, name in _REPORTED.items() if self._told.get(name) != self[key]}
+        self._told |= changes
+        self._changed = False
+        return changes
+
+    def _adopt(self, values: SettingValues) -> None:
+        current = {**self._initial, **values.session, **values.local}
+        for key in ("transaction_isolation", "transaction_read_only"):
+            current[key] = values.local.get(key, current[f"default_{key}"])
+        self.values = values
+        self.current: Mapping[str, str] = current
+        self.search_path = forms.names_in(current["search_path"])
+        self.time_zone = current["timezone"]
+        self.statement_timeout = forms.milliseconds(current["statement_timeout"]) / 1000
+        self.idle_timeout = forms.milliseconds(current["idle_session_timeout"]) / 1000
+        self.idle_in_transaction_timeout = forms.milliseconds(current["idle_in_transaction_session_timeout"]) / 1000
+        self._changed = True
+
+
+def checked(name: str, value: str) -> str:
+    check = _changeable(name)
+    if name.lower().endswith("transaction_isolation") and value.lower() == "serializable":
+        raise unsupported("SERIALIZABLE", hint="Use REPEATABLE READ, which gives a transaction one snapshot.")
+    try:
+        return check(value)
+    except ValueError as error:
+        raise PivotError(
+            SqlState.INVALID_PARAMETER_VALUE, f'invalid value for parameter "{name}": "{value}"', hint=str(error)
+        ) from None
+
+
+def _changeable(name: str) -> forms.Check:
+    setting = KNOWN.get(name.lower())
+    if setting is None:
+        if "." in name.strip("."):  # as in PostgreSQL, a dotted name is the application's own
+            return forms.anything
+        raise _unrecognized(name)
+    if setting.check is None:
+        raise PivotError(SqlState.CANT_CHANGE_RUNTIME_PARAM, f'parameter "{name}" cannot be changed')
+    return setting.check
+
+
+def _unrecognized(name: str) -> PivotError:
+    close = difflib.get_close_matches(name.lower()[:80], KNOWN, n=1, cutoff=0.8)
+    return PivotError(
+        SqlState.UNDEFINED_OBJECT,
+        f'unrecognized configuration parameter "{name}"',
+        hint=f'Did you mean "{KNOWN[close[0]].name}"?' if close else None,
+    )

@@ -1,0 +1,38 @@
+"""A session's temporary tables and views, which live in a datastore of their own in the scratch folder."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from pivot.datastores.delta import DeltaDatastore
+from pivot.model.catalog import Datastore, WritableDatastore
+from pivot.model.clock import Clock
+from pivot.storage import Location, Storage
+
+TEMP_SCHEMA = "pg_temp"
+
+
+class TemporaryTables:
+    def __init__(self, scratch_directory: Path, storage: Storage, clock: Clock) -> None:
+        self._scratch_directory = scratch_directory
+        self._storage = storage
+        self._clock = clock
+        self.datastore: WritableDatastore | None = None  # most sessions never need it
+        self.on_commit: dict[str, Literal["delete", "drop"]] = {}  # by table id
+
+    def open(self) -> WritableDatastore:
+        if self.datastore is None:
+            folder = tempfile.mkdtemp(prefix="temp-", dir=self._scratch_directory)
+            self.datastore = DeltaDatastore(TEMP_SCHEMA, Location.parse(folder), self._storage, self._clock)
+        return self.datastore
+
+    def is_(self, datastore: Datastore) -> bool:
+        return datastore is self.datastore
+
+    def close(self) -> None:
+        if self.datastore:
+            self.datastore.close()
+            shutil.rmtree(self.datastore.location, ignore_errors=True)
+            self.datastore = None
+            self.on_commit.clear()

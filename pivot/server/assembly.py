@@ -1,0 +1,56 @@
+"""An Engine built from a configuration."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from pivot.config import Config, DatastoreConfig, IcebergSecret, PivotDatastoreConfig
+from pivot.datastores.delta import DeltaDatastore
+from pivot.engine import Engine
+from pivot.execution.database import Database
+from pivot.model.catalog import Datastore, WritableDatastore
+from pivot.model.clock import Clock
+from pivot.model.errors import PivotError
+from pivot.storage import Storage
+
+
+@contextmanager
+def open_engine(config: Config, *, shell: bool = False, clock: Clock | None = None) -> Iterator[Engine]:
+    """A shell uses its user's own files and cloud credentials. Nothing runs in the background yet."""
+    clock = clock or Clock()
+    storage = Storage(config.secrets, config.disk_cache, ambient=shell)
+    with ExitStack() as stack:
+        datastores: dict[str, Datastore] = {}
+        for name, settings in config.datastores.items():
+            datastores[name] = _open_datastore(config, name, settings, storage, clock, shell)
+            stack.callback(datastores[name].close)
+        allowed = None if shell else _local_directories(config, datastores)
+        database = Database(config.memory_bytes, config.workers, config.spill_directory, storage, allowed)
+        stack.callback(database.close)
+        engine = Engine(config, datastores, database, storage, clock, is_shell=shell)
+        stack.callback(engine.close)
+        yield engine
+
+
+def _open_datastore(
+    config: Config, name: str, settings: DatastoreConfig, storage: Storage, clock: Clock, shell: bool
+) -> Datastore:
+    try:
+        if isinstance(settings, PivotDatastoreConfig):
+            return DeltaDatastore(name, settings.location, storage, clock)
+        from pivot.datastores.iceberg import IcebergDatastore  # pyiceberg is slow to import
+
+        secret = config.secrets[settings.secret] if settings.secret else None
+        assert secret is None or isinstance(secret, IcebergSecret)
+        return IcebergDatastore(name, settings, secret, storage, clock, None if shell else config.import_directories)
+    except PivotError as error:
+        if config.source is None:
+            raise
+        message = f"{config.source}: datastores.{name}: {error.message}"
+        raise PivotError(error.sqlstate, message, detail=error.detail, hint=error.hint) from error
+
+
+def _local_directories(config: Config, datastores: dict[str, Datastore]) -> list[Path]:
+    own = [one.location for one in config.datastores.values() if isinstance(one, PivotDatastoreConfig)]
+    staging = [one.staging_directory for one in datastores.values() if isinstance(one, WritableDatastore)]
+    return [*(location.path for location in own if location.is_local), *staging, *config.import_directories]
