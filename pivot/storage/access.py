@@ -6,6 +6,7 @@ obstore and deltalake both fill whatever they are not told from the environment,
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -39,13 +40,15 @@ class S3Access:
         if keys := self.keys:
             # Keys given as settings would be joined by any session token in the environment.
             options["credential_provider"] = lambda: {**keys._asdict(), "expires_at": None}
-        settings: Any = self._settings()
+        settings: Any = self._settings() | {"aws_disable_bulk_delete": "true"}  # not every store has it
         return S3Store(self.bucket, config=settings, **options)
 
     def delta_options(self) -> dict[str, str]:
         options = self._settings()
         if self.keys:
             options |= {f"aws_{name}": value for name, value in self.keys._asdict().items() if value}
+            if os.environ.get("AWS_SESSION_TOKEN"):  # it belongs to other keys, and can only be overridden
+                options.setdefault("aws_token", "")
         return options
 
     def _settings(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from pivot.model.errors import SqlState
 from pivot.model.location import Location
@@ -24,6 +24,8 @@ from pivot.storage.failures import Failure
 if TYPE_CHECKING:
     from obstore import GetOptions, ObjectMeta
     from obstore.store import GCSStore, S3Store
+
+Listing = TypeVar("Listing")
 
 PART_BYTES = 8 * 1024 * 1024  # a larger file goes up in parts, each retried on its own
 _MAX_PARTS = 10_000  # S3's limit
@@ -95,8 +97,8 @@ class Bucket:
             return _info(location, self._store.head(location.key))
 
     def walk(self, folder: Location, start_after: Location | None) -> list[ObjectInfo]:
-        with self._failing("list", folder):
-            listed = self._store.list(folder.key or None, offset=start_after.key if start_after else None).collect()
+        offset = start_after.key if start_after else None
+        listed = self._listing(folder, lambda: self._store.list(folder.key or None, offset=offset).collect())
         found = [_info(folder, meta) for meta in listed]
         # Consoles mark a folder with an empty object, which obstore reports without its trailing slash.
         folders = {folder.key}
@@ -108,8 +110,7 @@ class Bucket:
         return [info for info in found if info.size or info.location.key not in folders]
 
     def children(self, folder: Location) -> tuple[list[ObjectInfo], list[Location]]:
-        with self._failing("list", folder):
-            listed = self._store.list_with_delimiter(folder.key or None)
+        listed = self._listing(folder, lambda: self._store.list_with_delimiter(folder.key or None))
         objects = [_info(folder, meta) for meta in listed["objects"] if meta["path"] != folder.key]
         return objects, [Location(folder.scheme, folder.bucket, key) for key in listed["common_prefixes"]]
 
@@ -138,6 +139,17 @@ class Bucket:
     def delete(self, location: Location) -> None:
         with suppress(NotFoundError), self._failing("delete", location):
             self._store.delete(location.key)
+
+    def _listing(self, folder: Location, request: Callable[[], Listing]) -> Listing:
+        """obstore retries a request, but not a listing whose body breaks off."""
+        for _ in self._patience.attempts():
+            try:
+                return request()
+            except Exception as error:
+                failure = Failure.of(error)
+                if "ListResponseBody" not in str(error):
+                    break
+        raise self._error("list", folder, failure)
 
     def _overwrite(self, location: Location, upload: Callable[[], object]) -> None:
         # A second go covers what obstore does not retry, such as a lost reply to the end of an upload in parts.

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-_STATUS = re.compile(r"status(?: code)?: (\d{3})\b")
+_QUOTED_OR_URL = re.compile(r'"(?:[^"\\]|\\.)*"|https?://\S+')
+_STATUS = re.compile(r"status: (\d{3})\b")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
 _STATUS_OF_CLASS = {"FileNotFoundError": 404, "PermissionDeniedError": 403, "UnauthenticatedError": 401}
 _BAD_TOKEN_CODES = ("ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired")
@@ -23,14 +24,16 @@ class Failure:
 
     @staticmethod
     def of(error: Exception) -> "Failure":
-        text = str(error)
+        # A key must not pass for a cause. In the text's last part, keys appear only in quotes and URLs.
+        details = str(error).rpartition("\nDebug source:\n")[2]
+        text = _QUOTED_OR_URL.sub("", details)
         if "TokenRequest" in text:
             return Failure("no access token could be had", status=401)
         if "InvalidPath" in text or "EmptySegment" in text or "BadSegment" in text:
             return Failure("a key there has a doubled slash, a dot segment or a control character")
         found = _STATUS.search(text)
         if status := int(found[1]) if found else _STATUS_OF_CLASS.get(type(error).__name__):
-            code = found[1] if (found := _CODE.search(text)) else None
+            code = found[1] if (found := _CODE.search(details)) else None
             unsettled = status == 408 or (status >= 500 and status != 501)
             cause = f"the store answered HTTP {status}" + (f" ({code})" if code else "")
             return Failure(cause, status, code, unsettled, unsettled or status in (409, 429))
