@@ -1,6 +1,6 @@
 # An example for `pivot server --config FILE`; `pivot check --config FILE` validates it without starting.
 # docs/configuration.md lists every key. Relative paths start from the server's working directory.
-# A line that starts with "# " is a note. One with no space after the "#" is a setting: remove the "#" to use it.
+# To turn a setting on, remove the "#" from the start of each of its lines.
 
 datastores:
   # A name here is how SQL refers to the datastore, as in local.main.clicks.

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, SecretStr
 
@@ -16,6 +15,7 @@ from pivot.model.location import Location
 DEFAULT_PORT = 5432
 ENVIRONMENT_REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _ADDRESS = re.compile(r"(?:\[(?P<bracketed>[0-9A-Za-z:.%]+)\]|(?P<host>[A-Za-z0-9._-]+))(?::(?P<port>[0-9]{1,5}))?")
+_URL = re.compile(rf"https?://{_ADDRESS.pattern}(?:/[\w.~%!$&'()*+,;=:@/-]{{0,2000}})?", re.ASCII)
 
 
 class Section(BaseModel):
@@ -72,16 +72,13 @@ def _readable_file(text: str) -> Path:
     return path
 
 
-def _http_url(text: str) -> str:
-    try:
-        parts = urlsplit(text)
-        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        well_formed = False
-    if not well_formed or not re.fullmatch(r"[!-~]+", text):
-        raise ValueError("expected a URL that starts with http:// or https://")
-    if "@" in parts.netloc:
+def http_url(text: str) -> str:
+    """The text itself, or a ValueError."""
+    if re.match(r"\w+://[^/]*@", text):
         raise ValueError("a URL cannot hold a user name or a password: put them in a secret")
+    found = _URL.fullmatch(text)
+    if not found or int(found["port"] or 0) > 65535:
+        raise ValueError("expected a URL such as https://host or http://host:9000/path")
     return text
 
 
@@ -112,5 +109,5 @@ Bind = Annotated[Address, PlainValidator(_parsed_by(_address))]
 AnyLocation = Annotated[Location, PlainValidator(_parsed_by(_location))]
 LocalPath = Annotated[Path, PlainValidator(_parsed_by(_local_path))]
 ReadableFile = Annotated[Path, PlainValidator(_parsed_by(_readable_file))]
-HttpUrl = Annotated[str, PlainValidator(_parsed_by(_http_url))]
+HttpUrl = Annotated[str, PlainValidator(_parsed_by(http_url))]
 Hidden = Annotated[SecretStr, BeforeValidator(_parsed_by(_one_line)), FromEnvironment]

@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, ValidatorFunctionWrapHandler, field_valid
 from pivot.config.fields import AnyLocation, FromEnvironment, Hidden, HttpUrl, ReadableFile, Section
 from pivot.model.location import Location
 
-REGION_PATTERN = r"^[A-Za-z0-9_-]+$"
+REGION_PATTERN = r"^[A-Za-z0-9_-]{1,63}$"
 
 
 class _BucketSecret(Section):

@@ -11,8 +11,9 @@ from urllib.parse import quote, unquote
 from pivot.model.errors import PivotError, SqlState
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://|(file):(?=/)", re.IGNORECASE)
-_BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+_BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,254}")
+_NOT_IN_KEYS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_LONGEST = 4096  # Linux's limit on a path, and well over S3's and GCS's on a key
 _BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "gs": "gs"}
 
 
@@ -58,11 +59,13 @@ class Location:
 
     def __truediv__(self, relative: str) -> Location:
         """A place inside this one. `..` is refused, so the result never lies outside."""
+        if len(self.key) + len(relative) > _LONGEST:
+            raise _invalid(f"it is longer than {_LONGEST} characters")
         segments = [segment for segment in relative.split("/") if segment]
         if "." in segments or ".." in segments:
             raise _invalid(f'"{relative}" has a "." or ".." segment')
-        if "\0" in relative or (not self.is_local and _CONTROL_CHARACTER.search(relative)):
-            raise _invalid("it holds a control character")
+        if "\0" in relative or (not self.is_local and _NOT_IN_KEYS.search(relative)):
+            raise _invalid("it holds a control character, or bytes that are not UTF-8")
         return Location(self.scheme, self.bucket, "/".join([self.key, *segments] if self.key else segments))
 
     @property

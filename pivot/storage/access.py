@@ -7,10 +7,14 @@ from __future__ import annotations
 
 import json
 import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pivot.config.fields import http_url
+from pivot.config.secrets import REGION_PATTERN
 from pivot.storage.errors import StorageError
 
 if TYPE_CHECKING:
@@ -33,6 +37,11 @@ class S3Access:
     endpoint: str | None  # None is AWS
     keys: Keys | None  # None sends unsigned requests
     described: str = field(compare=False)  # for messages: whose credentials these are
+
+    def __post_init__(self) -> None:
+        _check(self.endpoint, self.keys or (), self.described)
+        if not re.fullmatch(REGION_PATTERN, self.region):
+            raise StorageError(f'the region given for the bucket "{self.bucket}" is not the name of one')
 
     def open(self, **options: Any) -> S3Store:
         from obstore.store import S3Store
@@ -99,6 +108,9 @@ class GcsAccess:
     token: str | None = field(repr=False)
     described: str = field(compare=False)
 
+    def __post_init__(self) -> None:
+        _check(self.endpoint, [self.token], self.described)
+
     def open(self, **options: Any) -> GCSStore:
         from obstore.store import GCSStore
 
@@ -116,3 +128,21 @@ class GcsAccess:
 
 
 Access = S3Access | GcsAccess
+
+
+def check_endpoint(endpoint: str) -> None:
+    try:
+        http_url(endpoint)
+    except ValueError as error:
+        raise StorageError(
+            f"the store's endpoint is not valid: {error}",
+            hint="Check AWS_ENDPOINT_URL or STORAGE_EMULATOR_HOST, or whatever else names it.",
+        ) from None
+
+
+def _check(endpoint: str | None, header_values: Iterable[str | None], described: str) -> None:
+    """The environment and catalogs supply these too, and obstore panics on what HTTP cannot carry."""
+    if endpoint:
+        check_endpoint(endpoint)
+    if not all(value.isprintable() for value in header_values if value):
+        raise StorageError(f"there is a line break or a control character in {described}")

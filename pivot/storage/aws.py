@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from pivot.model.errors import SqlState
-from pivot.storage.access import Keys
+from pivot.storage.access import Keys, check_endpoint
 from pivot.storage.errors import StorageError
 
 _USUAL_REGION = "us-east-1"
@@ -26,6 +26,8 @@ def discover_region(bucket: str, endpoint: str | None) -> str:
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
 
+    if endpoint:
+        check_endpoint(endpoint)
     config = Config(
         signature_version=UNSIGNED,
         connect_timeout=5,

@@ -72,29 +72,30 @@ class Bucket:
         self._honours_conditions = False
 
     def read(self, location: Location) -> bytes:
+        key = _key_of(location)
         with self._failing("read", location):
-            return bytes(self._store.get(location.key).bytes())
+            return bytes(self._store.get(key).bytes())
 
     def read_range(self, location: Location, start: int, length: int, etag: str | None = None) -> bytes:
         """With `etag`, only from that version of the object."""
         if length <= 0:
             return b""
+        key = _key_of(location)
         options: GetOptions = {"range": (start, start + length)}
         if etag:
             options["if_match"] = etag
         with self._failing("read", location):
             try:
-                return bytes(self._store.get(location.key, options=options).bytes())
+                return bytes(self._store.get(key, options=options).bytes())
             except Exception as error:
                 if Failure.of(error).status != 416:  # the range starts past the end
                     raise
                 return b""
 
     def head(self, location: Location) -> ObjectInfo:
-        if not location.key:
-            raise NotFoundError(location)
+        key = _key_of(location)
         with self._failing("read", location):
-            return _info(location, self._store.head(location.key))
+            return _info(location, self._store.head(key))
 
     def walk(self, folder: Location, start_after: Location | None) -> list[ObjectInfo]:
         offset = start_after.key if start_after else None
@@ -137,8 +138,10 @@ class Bucket:
         self._create(location, data)
 
     def delete(self, location: Location) -> None:
-        with suppress(NotFoundError), self._failing("delete", location):
-            self._store.delete(location.key)
+        with suppress(NotFoundError):
+            key = _key_of(location)
+            with self._failing("delete", location):
+                self._store.delete(key)
 
     def _listing(self, folder: Location, request: Callable[[], Listing]) -> Listing:
         """obstore retries a request, but not a listing whose body breaks off."""
@@ -252,9 +255,17 @@ class Bucket:
             return StorageError(f'"{location}" changed while it was being read', hint="Run the statement again.")
         if failure.status == 501 and verb == "write":
             return _no_conditional_put(location, "does not implement")
+        if failure.status == 301 or failure.code in ("AuthorizationHeaderMalformed", "InvalidRegion"):
+            return StorageError(message, hint="Check the region, or leave it out to have it discovered.")
         if failure.is_refusal:
             return RefusedError(message, f"The request was made with {self.access.described}.")
         return StorageError(message, hint=f"The endpoint is {self.access.endpoint}." if self.access.endpoint else None)
+
+
+def _key_of(location: Location) -> str:
+    if not location.key:  # the request would be about the bucket itself
+        raise NotFoundError(location)
+    return location.key
 
 
 def _no_conditional_put(location: Location, fault: str) -> StorageError:

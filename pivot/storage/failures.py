@@ -38,7 +38,7 @@ class Failure:
             cause = f"the store answered HTTP {status}" + (f" ({code})" if code else "")
             return Failure(cause, status, code, unsettled, unsettled or status in (409, 429))
         if "BareRedirect" in text:
-            return Failure("the bucket is in another region")
+            return Failure("the bucket is in another region", status=301)
         if "InvalidCertificate" in text:
             return Failure("the store's TLS certificate is not trusted")
         if re.search(r"kind: Connect\b", text):

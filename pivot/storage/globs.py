@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from pivot.model.location import Location
 from pivot.storage.backend import Backend, ObjectInfo
@@ -27,12 +28,12 @@ def fixed_folder(pattern: Location) -> Location:
 
 def expand(backend: Backend, folder: Location, segments: Sequence[str]) -> list[ObjectInfo]:
     """The objects under `folder` that match. Only folders that can hold a match are listed."""
+    fixed = list(takewhile(lambda segment: not has_wildcard(segment), segments[:-1]))
+    folder, segments = folder / "/".join(fixed), segments[len(fixed) :]
     first, rest = segments[0], segments[1:]
     if first == "**":
         found = backend.walk(folder, None)
         return [info for info in found if _matches(info.location.relative_to(folder).split("/"), segments)]
-    if rest and not has_wildcard(first):
-        return expand(backend, folder / first, rest)
     objects, folders = backend.children(folder)
     if not rest:
         return [info for info in objects if _matches_name(info.location.name, first)]

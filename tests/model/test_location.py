@@ -27,7 +27,19 @@ def test_escapes():
 
 @pytest.mark.parametrize(
     "text",
-    ["", "az://b/p", "s3://", "s3:///p", "s3://id:hunter2@b/p", "s3://b/a/../c", "s3://b/a\n", "file://d/p", "/\0"],
+    [
+        "",
+        "az://b/p",
+        "s3://",
+        "s3:///p",
+        "s3://id:hunter2@b/p",
+        "s3://b/a/../c",
+        "s3://b/a\n",
+        "file://d/p",
+        "s3://b/\udcff",
+        "s3://b/" + "a" * 5000,
+        "/\0",
+    ],
 )
 def test_what_is_refused(text):
     with pytest.raises(PivotError, match="invalid location") as raised:

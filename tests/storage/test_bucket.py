@@ -125,6 +125,13 @@ def test_a_missing_bucket_is_not_a_missing_object(bucket):
         assert not isinstance(raised.value, NotFoundError)
 
 
+def test_the_bucket_itself_is_not_an_object(storage, bucket):
+    with pytest.raises(NotFoundError):
+        storage.read(bucket.location)
+    storage.delete(bucket.location)
+    assert bucket.keys() == []
+
+
 def test_read_only_keys_are_refused_by_name(bucket):
     storage = bucket.storage(**bucket.identity(actions=["s3:GetObject"]))
     with pytest.raises(StorageError, match=r'could not write ".*/t/entry": .*403 \(AccessDenied\)') as raised:

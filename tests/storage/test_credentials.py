@@ -123,6 +123,24 @@ def test_the_shell_reads_a_public_bucket_with_no_credentials(bucket, file, set_e
     assert Storage(ambient=True).read(file) == b"data"
 
 
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"AWS_ENDPOINT_URL": "127.0.0.1:1"}, "endpoint is not valid"),
+        ({"AWS_ENDPOINT_URL": "http://u:hunter2@127.0.0.1:1", "AWS_REGION": ""}, "cannot hold a user name"),
+        ({"AWS_SESSION_TOKEN": "hunter2\nhunter2"}, "line break"),
+        ({"AWS_REGION": "eu\nnorth"}, "region given"),
+        ({"AWS_REGION": "us-west-2"}, "Check the region"),
+    ],
+)
+def test_a_slip_in_the_environment_is_named(bucket, file, set_environment, variables, expected):
+    set_environment(bucket.environment() | variables)
+    with pytest.raises(StorageError) as raised:
+        Storage(ambient=True, patience=QUICK).read(file)
+    assert expected in f"{raised.value.message} {raised.value.hint}"
+    assert "hunter2" not in raised.value.message
+
+
 def test_the_region_is_discovered_once(bucket, faults, file):
     storage = bucket.storage(region=None, endpoint=faults.endpoint)
     assert storage.read(file) == storage.read(file) == b"data"
@@ -181,7 +199,7 @@ def test_google_default_credentials_in_order(gcs, set_environment, tmp_path):
         assert count_files(storage, table) == 1
         return set(gcs.callers)
 
-    set_environment(gcs.environment() | {"CLOUDSDK_CONFIG": tmp_path})
+    set_environment(gcs.environment() | {"CLOUDSDK_CONFIG": tmp_path, "HOME": tmp_path})
     assert callers() == {INSTANCE}
     gcs.key_file("gcloud", tmp_path / "application_default_credentials.json")
     assert callers() == {"gcloud"}
@@ -198,7 +216,17 @@ def test_a_google_secret_beats_the_environment(gcs, set_environment):
     assert set(gcs.callers) == {"tester"}
 
 
-def test_google_without_any_credentials_says_so():
+def test_an_authorized_user_is_not_taken_for_a_service_account(tmp_path):
+    path = tmp_path / "user.json"
+    path.write_text(
+        json.dumps({"type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "t"})
+    )
+    access = Credentials({"g": GcsSecret(credentials_file=path)}, ambient=False).access(Location.parse("gs://lake"))
+    assert access.open().config["application_credentials"] == str(path)
+
+
+def test_google_without_any_credentials_says_so(set_environment, tmp_path):
+    set_environment({"HOME": tmp_path})
     with pytest.raises(StorageError, match="no access token could be had") as raised:
         Storage(patience=QUICK).read(Location.parse("gs://lake/file"))
     assert "instance" in raised.value.hint
