@@ -10,7 +10,7 @@ import threading
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from pydantic import SecretStr, ValidationError
+from pydantic import SecretStr
 from scramp import ScramException, ScramMechanism
 
 from pivot.config.metastore import save_user
@@ -21,6 +21,9 @@ from pivot.sql.statements import Role
 SCRAM = "SCRAM-SHA-256"
 _ITERATIONS = 4096
 _SALT_BYTES = 16
+# scramp lets nobody in with a verifier outside these.
+_USABLE_ITERATIONS = range(_ITERATIONS, 10_000_001)
+_LEAST_SALT_BYTES = 12
 
 
 class Verifier(NamedTuple):
@@ -59,9 +62,17 @@ def _password_auth(password: str) -> AuthConfig:
     """psql's \\password and some drivers send a verifier in place of the password."""
     verifier = password if password.startswith(f"{SCRAM}$") else make_verifier(password)
     try:
-        return AuthConfig(method="scram-sha-256", verifier=SecretStr(verifier))
-    except ValidationError:
+        auth = AuthConfig(method="scram-sha-256", verifier=SecretStr(verifier))
+        parts = Verifier.parse(verifier)
+    except ValueError:
         raise PivotError(SqlState.INVALID_PARAMETER_VALUE, "the SCRAM verifier is malformed") from None
+    if parts.iterations not in _USABLE_ITERATIONS or len(parts.salt) < _LEAST_SALT_BYTES:
+        raise PivotError(
+            SqlState.INVALID_PARAMETER_VALUE,
+            f"a SCRAM verifier needs {_USABLE_ITERATIONS[0]} to {_USABLE_ITERATIONS[-1]} iterations "
+            f"and {_LEAST_SALT_BYTES} bytes of salt",
+        )
+    return auth
 
 
 class Users:
@@ -153,7 +164,7 @@ class Users:
             raise PivotError(
                 SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,
                 "there is no metastore file to keep users in",
-                hint="Add `metastore: {kind: file, path: metastore.yaml}` to the configuration, and restart the server.",
+                hint="Add `metastore: {kind: file, path: metastore.yaml}` to the configuration and restart.",
             )
         for datastore in (user and user.datastores) or ():
             if datastore not in self._config.datastores:

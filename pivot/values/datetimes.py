@@ -87,6 +87,18 @@ class _Instant(Codec):
             return "infinity" if count > 0 else "-infinity"
         return self._value(count + self.epoch, str(count), "+00" if self.type.name == "timestamptz" else "")
 
+    def parse_binary_array(self, data: pa.Array) -> pa.Array | None:
+        numbers = kernels.from_big_endian(data, f"i{self.size}")
+        if numbers is None or self.type.precision is not None:
+            return None
+        counts = kernels.raw(numbers, f"i{self.size}") + self.epoch
+        if self._unusual(counts).any():
+            return None
+        return kernels.with_nulls_of(data, type(self)(self.type, "UTC")._usual_texts(counts))
+
+    def _unusual(self, counts: Vector) -> Vector:
+        return (counts < _USUAL_DAYS.start * self.per_day) | (counts >= _USUAL_DAYS.stop * self.per_day)
+
     def items(self, array: pa.Array) -> list[Any]:
         return super().items(array.view(self.counts))
 
@@ -108,7 +120,7 @@ class _Instant(Codec):
 
     def text_array(self, array: pa.Array) -> pa.Array:
         counts = kernels.zero_under_nulls(kernels.raw(array, f"i{self.size}"), array)
-        unusual = (counts < _USUAL_DAYS.start * self.per_day) | (counts >= _USUAL_DAYS.stop * self.per_day)
+        unusual = self._unusual(counts)
         texts = self._usual_texts(np.where(unusual, 0, counts) if unusual.any() else counts)
         return kernels.patch(kernels.with_nulls_of(array, texts), array, unusual, self.text_one_by_one)
 

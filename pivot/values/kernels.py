@@ -52,7 +52,7 @@ def from_offsets(bounds: Vector, data: Vector) -> pa.Array:
 def fixed_width(values: Vector) -> pa.Array:
     """A binary array whose items are the bytes of each value."""
     width = values.itemsize
-    return from_offsets(np.arange(0, (len(values) + 1) * width, width, np.int32), values.view(np.uint8))
+    return from_offsets(np.arange(0, (len(values) + 1) * width, width, dtype=np.int32), values.view(np.uint8))
 
 
 def from_big_endian(data: pa.Array, dtype: str) -> pa.Array | None:

@@ -5,7 +5,6 @@ import struct
 from decimal import Decimal
 
 import duckdb
-import psycopg
 import pyarrow as pa
 import pytest
 from psycopg.pq import DiagnosticField
@@ -45,9 +44,9 @@ class Oracle:
 
 
 @pytest.fixture
-def oracle(postgres):
-    with psycopg.connect(postgres, autocommit=True, options=f"-c timezone={ZONE} -c datestyle=ISO,MDY") as connection:
-        yield Oracle(connection)
+def oracle(oracle):
+    oracle.execute(f"SET timezone = '{ZONE}'; SET datestyle = 'ISO, MDY'")
+    return Oracle(oracle)
 
 
 @pytest.fixture(scope="module")
@@ -93,13 +92,17 @@ def test_text_and_binary_input_and_output(oracle, duck, type_):
 
 
 @pytest.mark.parametrize("type_", INPUTS, ids=str)
-def test_kernels_accept_only_what_parse_text_reads_alike(duck, type_):
+def test_kernels_accept_only_what_is_read_alike_value_by_value(oracle, duck, type_):
     codec = codec_for(type_, ZONE)
+    trials = [(text, codec.parse_array, codec.parse_text) for text in INPUTS[type_]]
     for text in INPUTS[type_]:
-        if (quick := codec.parse_array(pa.array([None, text]).slice(1))) is not None:
+        if isinstance(forms := oracle.read(str(type_), text), tuple):
+            trials += [(data, codec.parse_binary_array, codec.parse_binary) for data in (forms[1], forms[1] + b"\0")]
+    for data, parse_all, parse in trials:
+        if (quick := parse_all(pa.array([data, None, data]).slice(1))) is not None:
             column = duck.from_arrow(pa.table({"v": quick})).select(f"CAST(v AS {type_.duckdb})").to_arrow_table()[0]
-            expected = column_of(duck, type_, [parse_text(type_, text)])
-            assert encoded(type_, column.combine_chunks()) == encoded(type_, expected), text
+            expected = column_of(duck, type_, [None, parse(data)])
+            assert encoded(type_, column.combine_chunks()) == encoded(type_, expected), data
 
 
 @pytest.mark.parametrize("type_", INPUTS, ids=str)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -38,7 +37,7 @@ def copy_from(call: Call[st.CopyFrom]) -> Outcome:
     pieces = _received(session, _channel(call), options.format not in _DELIMITED, len(load.columns))
 
     if options.format in _DELIMITED:
-        batches = DelimitedReader(options, target).batches(pieces)
+        batches = DelimitedReader(options, target).batches(pieces, session.engine.config.workers)
     elif options.format == "binary":
         batches = binary.read_binary(pieces, target)
     else:
@@ -72,7 +71,7 @@ def copy_to(call: Call[st.CopyTo]) -> Outcome:
             count += batch.num_rows
             yield batch
 
-    with closing(run(replace(call, statement=source, prepared=None, last=False))) as outcome:
+    with closing(run(Call(session, source))) as outcome:
         columns, batches = outcome.columns or (), counted(outcome)
         if options.format in _DELIMITED:
             rows = DelimitedWriter(options, columns, zone).rows(batches)

@@ -130,7 +130,8 @@ def match_columns(in_file: Sequence[str], wanted: Sequence[str], *, listed: bool
     if len(in_file) == len(wanted) and all(name in (None, at) for name, at in zip(named, wanted, strict=True)):
         return list(wanted)
     raise bad_format(
-        f"the data's columns {quoted(', '.join(in_file))} match {quoted(', '.join(wanted))} by neither name nor position",
+        f"the data's columns {quoted(', '.join(in_file))} match {quoted(', '.join(wanted))} "
+        "by neither name nor position",
         "Rename the data's columns, or list the table's in the data's order.",
     )
 

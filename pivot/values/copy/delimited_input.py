@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterator
-from itertools import islice
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -18,8 +21,14 @@ from pivot.values.copy.encodings import as_utf8, python_encoding
 from pivot.values.copy.options import CopyOptions
 from pivot.values.copy.target import Target, bad_format, row_too_long
 
+_T = TypeVar("_T")
+_MAX_THREADS = 4  # one client does not send faster than these convert
 _END_OF_DATA = b"\\."
 _COMMON_DELIMITERS = {b",": "','", b";": "';'", b"\t": r"E'\t'", b"|": "'|'"}
+
+
+class _EndlessRowError(Exception):
+    pass
 
 
 class DelimitedReader:
@@ -32,16 +41,22 @@ class DelimitedReader:
         self._line = 1  # on which the current chunk starts
         self._end_marker_seen = False
 
-    def batches(self, pieces: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
-        header_due = self._options.header or self._options.match_header
-        for chunk in self._chunks(as_utf8(pieces, self._encoding)):
-            if self._end_marker_seen:
-                self._refuse_after_marker(chunk)
-                continue
-            if header_due:
-                chunk, header_due = self._after_header(chunk), False
-            if chunk:
-                yield self._batch(chunk)
+    def batches(self, pieces: Iterator[bytes], threads: int = 1) -> Iterator[pa.RecordBatch]:
+        chunks = self._without_header(self._chunks(as_utf8(pieces, self._encoding)))
+        try:
+            for chunk, (batch, lines) in _mapped_ahead(self._try_kernels, chunks, min(threads, _MAX_THREADS)):
+                if self._end_marker_seen:
+                    self._refuse_after_marker(chunk)
+                    continue
+                yield self._row_by_row(chunk) if batch is None else batch
+                self._line += lines
+        except _EndlessRowError:
+            raise self._target.located(row_too_long("A quote may have been left open."), self._line) from None
+
+    def _without_header(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        if (self._options.header or self._options.match_header) and (rest := self._after_header(next(chunks, b""))):
+            yield rest
+        yield from chunks
 
     def _chunks(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         """Whole rows. Blank lines are held back until something follows them."""
@@ -59,7 +74,7 @@ class DelimitedReader:
                     yield part[:end]
                     start, window = start + end, limits.CHUNK_BYTES
                 elif window >= limits.MAX_ROW_BYTES:
-                    raise self._target.located(row_too_long("A quote may have been left open."), self._line)
+                    raise _EndlessRowError
                 else:
                     window *= 2
             waiting, size, enough = [data[start:]], len(data) - start, window
@@ -119,18 +134,17 @@ class DelimitedReader:
                     f'column name mismatch in header line field {number}: got {quoted(found)}, expected "{name}"'
                 )
 
-    def _batch(self, chunk: bytes) -> pa.RecordBatch:
-        def line_of(row: int) -> int:
-            return next(islice(self._rows(chunk), row, None))[0]
+    def _try_kernels(self, chunk: bytes) -> tuple[pa.RecordBatch | None, int]:
+        """A batch, unless the chunk needs a closer look, and its count of lines. Any thread may call this."""
+        lines = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == self._newline[0]))
+        try:
+            fields = self._split_with_arrow(chunk)
+            return None if fields is None else self._converted(fields, line_of=lambda _: 0), lines
+        except (pa.ArrowInvalid, PivotError):
+            return None, lines
 
-        fields, error = self._split_with_arrow(chunk), None
-        if fields is None:
-            fields, error = self._split_row_by_row(chunk)
-        batch = self._target.convert(list(map(self._forced, self._target.names, fields)), line_of)
-        if error is not None:
-            raise error
-        self._line += chunk.count(self._newline)
-        return batch
+    def _converted(self, fields: list[pa.Array], line_of: Callable[[int], int]) -> pa.RecordBatch:
+        return self._target.convert(list(map(self._forced, self._target.names, fields)), line_of)
 
     def _forced(self, name: str, fields: pa.Array) -> pa.Array:
         null, result = self._options.null, fields
@@ -139,7 +153,7 @@ class DelimitedReader:
         return pc.if_else(fields.is_null(), null, result) if name in self._options.force_not_null else result
 
     def _split_with_arrow(self, chunk: bytes) -> list[pa.Array] | None:
-        """None if the chunk has anything that Arrow would read in another way, or anything wrong."""
+        """None if the chunk has anything that Arrow would read in another way."""
         names = [str(index) for index in range(len(self._target.columns))]
         if (
             self._newline != b"\n"
@@ -150,35 +164,38 @@ class DelimitedReader:
             or not self._dialect.suits_arrow(chunk)
         ):
             return None
-        try:
-            table = csv.read_csv(
-                pa.py_buffer(chunk),
-                csv.ReadOptions(use_threads=False, block_size=len(chunk) + 1, column_names=names),
-                csv.ParseOptions(self._options.delimiter, ignore_empty_lines=False, **self._dialect.arrow_options),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[self._options.null],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=False,
-                ),
-            )
-            fields = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-            if len(fields) > 1 and _may_have_blank_line(chunk, fields[0]):
-                return None
-            return list(map(self._dialect.after_arrow, fields))
-        except (pa.ArrowInvalid, PivotError):
+        table = csv.read_csv(
+            # Without a last line break, Arrow takes an empty last field after a quoted one to be quoted too.
+            pa.py_buffer(chunk if chunk.endswith(b"\n") else chunk + b"\n"),
+            csv.ReadOptions(use_threads=False, block_size=len(chunk) + 2, column_names=names),
+            csv.ParseOptions(
+                delimiter=self._options.delimiter, ignore_empty_lines=False, **self._dialect.arrow_options
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[self._options.null],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+        fields = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if len(fields) > 1 and _may_have_blank_line(chunk, fields[0]):
             return None
+        return list(map(self._dialect.after_arrow, fields))
 
-    def _split_row_by_row(self, chunk: bytes) -> tuple[list[pa.Array], PivotError | None]:
-        """The rows before the first malformed one, since a bad value among them is to be reported first."""
-        rows, error = [], None
+    def _row_by_row(self, chunk: bytes) -> pa.RecordBatch:
+        rows, lines, malformed = [], [], None
         try:
             for line, row, _ in self._rows(chunk):
                 rows.append(self._fields(row, line))
-        except PivotError as malformed:
-            error = malformed
+                lines.append(line)
+        except PivotError as error:
+            malformed = error  # a bad value in an earlier row is reported first
         columns = zip(*rows, strict=True) if rows else [()] * len(self._target.columns)
-        return [pa.array(column, pa.string()) for column in columns], error
+        batch = self._converted([pa.array(column, pa.string()) for column in columns], lines.__getitem__)
+        if malformed is not None:
+            raise malformed
+        return batch
 
     def _rows(self, chunk: bytes) -> Iterator[tuple[int, bytes, int]]:
         """Each row's line, its text, and where the next one starts."""
@@ -229,3 +246,23 @@ def _may_have_blank_line(chunk: bytes, first_fields: pa.Array) -> bool:
     if not first_fields.null_count and pc.min(pc.binary_length(first_fields)).as_py():
         return False
     return chunk.startswith((b"\n", b"\r\n")) or b"\n\n" in chunk or b"\n\r\n" in chunk
+
+
+def _mapped_ahead(work: Callable[[bytes], _T], chunks: Iterator[bytes], threads: int) -> Iterator[tuple[bytes, _T]]:
+    """Each chunk with what `work` makes of it, in order. Only the calling thread advances `chunks`."""
+    pending: deque[tuple[bytes, Future[_T]]] = deque()
+
+    def finished(leaving: int) -> Iterator[tuple[bytes, _T]]:
+        while len(pending) > leaving:
+            chunk, future = pending.popleft()
+            yield chunk, future.result()
+
+    with ThreadPoolExecutor(threads, "pivot-copy") as pool:
+        try:
+            for chunk in chunks:
+                pending.append((chunk, pool.submit(work, chunk)))
+                yield from finished(leaving=threads)
+        except _EndlessRowError:
+            yield from finished(leaving=0)  # which counts the lines before it
+            raise
+        yield from finished(leaving=0)

@@ -18,7 +18,10 @@ _PYTHON_NAMES = {
     **{f"iso8859{part}": f"iso8859-{part}" for part in (*range(1, 11), 13, 14, 15, 16)},
     **{f"latin{number}": f"latin{number}" for number in range(1, 11)},
     **{name: name for name in ("gbk", "gb18030", "big5", "uhc", "johab", "eucjp", "euckr", "euccn")},
-    **{"koi8r": "koi8-r", "koi8u": "koi8-u", "sjis": "cp932", "shiftjis": "cp932"},
+    "koi8r": "koi8-r",
+    "koi8u": "koi8-u",
+    "sjis": "cp932",
+    "shiftjis": "cp932",
 }
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",

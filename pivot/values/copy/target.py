@@ -64,7 +64,7 @@ class Target:
     def convert(
         self, fields: Sequence[pa.Array], line_of: Callable[[int], int], ready: Collection[int] = ()
     ) -> pa.RecordBatch:
-        """Parse each column's text or binary forms, but for those that are `ready`. An error names the first bad one."""
+        """Parse the text or binary forms of each column that is not `ready`. An error names the first bad field."""
         arrays, errors = [], []
         for column, array in enumerate(fields):
             try:
