@@ -143,6 +143,14 @@ def test_renamed_and_dropped_fields_at_every_depth(bench, match_by):
     assert bench.rows(table(columns, file, match_by=match_by)) == [(read, [read, None], {"k": read}), (None,) * 3]
 
 
+def test_ids_that_skip_the_element_of_a_list(bench):
+    element = pa.struct([with_id("x", pa.int32(), 2)])
+    file = bench.file(pa.table([[[{"x": 7}]]], schema=pa.schema([with_id("l", pa.list_(element), 1)])))
+    stored = StoredField("col-1", 1, (StoredField("element", children=(StoredField("col-2", 2),)),))
+    column = Column("a", t.array_of(t.struct_of(Field("b", t.INT4))), stored=stored)
+    assert bench.rows(table([column], file, match_by="id")) == [([{"b": 7}],)]
+
+
 def test_a_struct_with_none_of_its_old_fields(bench):
     file = bench.file({"s": [{"x": 1}, None]})
     assert bench.rows(table([("s", t.struct_of(Field("z", t.INT4)))], file)) == [({"z": None},), (None,)]
@@ -193,6 +201,8 @@ def test_columns_named_as_virtual_ones_or_differing_in_case(bench):
     assert bench.rows(snapshot, indexes=[1], identity=True) == [(7, 8, 9, 10, 11, 12, 13, 1, 0)]
     assert bench.rows(snapshot, columns=["A"], indexes=[0]) == [(11,)]
     assert bench.rows(snapshot, columns=[], identity=True) == [(0, 0), (1, 0)]
+    assert bench.rows(table([("a", t.INT8), ("A", t.INT8)], bench.file({"a": [1]}))) == [(1, None)]
+    assert bench.rows(table([("A", t.INT8)], bench.file({"a": [1]}))) == [(1,)]
 
 
 def test_nan_is_found_outside_the_bounds_of_other_writers(bench):

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pivot.execution.pruning.operands import Span
-from pivot.execution.pruning.points import FLOATS, ORDERED, Point, point_of, scalar_of
+from pivot.execution.pruning.points import FLOATS, MOMENTS, ORDERED, Point, point_of, scalar_of
 from pivot.model.snapshot import Bounds, Column, DataFile, Scalar, Snapshot
 
 Mask: TypeAlias = NDArray[np.bool_]  # one element for each file
@@ -39,11 +39,13 @@ class ColumnIndex:
         key = column.key
         bounds = [_bounds(file, key) for file in files]
         self.no_nulls: Mask = np.array([each.null_count == 0 for each in bounds], np.bool_)
-        self.has_values: Mask = np.array([_may_have_values(file, key) for file in files], np.bool_)
+        self.has_values: Mask = np.array(
+            [_may_have_values(f, key, b) for f, b in zip(files, bounds, strict=True)], np.bool_
+        )
         self._nan: Mask = np.array([each.may_have_nan for each in bounds], np.bool_) & (self.type.name in FLOATS)
 
-        lowers = [self._point(each.lower) for each in bounds]
-        uppers = [self._point(each.upper) for each in bounds]
+        lowers = self._points_of([each.lower for each in bounds])
+        uppers = self._points_of([each.upper for each in bounds])
         self._points: list[Point] = sorted({*lowers, *uppers} - {None})
         # Bounds take the odd ranks, and operands that fall between them the even ones.
         ranks = {point: 2 * position + 1 for position, point in enumerate(self._points)}
@@ -97,8 +99,10 @@ class ColumnIndex:
         single: Mask = self._lower == self._top
         return single & np.isin(self._lower, ranks)
 
-    def _point(self, bound: Scalar | None) -> Point | None:
-        return point_of(bound, self.type) if bound is not None and self.type.name in ORDERED else None
+    def _points_of(self, bounds: list[Scalar | None]) -> list[Point | None]:
+        if self.type.name in FLOATS | MOMENTS:
+            return [None if bound is None else point_of(bound, self.type) for bound in bounds]
+        return bounds if self.type.name in ORDERED else [None] * len(bounds)
 
     def _rank(self, point: Point) -> int:
         position = bisect_left(self._points, point)
@@ -112,7 +116,7 @@ def _bounds(file: DataFile, key: str) -> Bounds:
     return Bounds(value, value, None if value is None else 0, may_have_nan=value != value)
 
 
-def _may_have_values(file: DataFile, key: str) -> bool:
+def _may_have_values(file: DataFile, key: str, bounds: Bounds) -> bool:
     if key in file.partition:
         return file.partition[key] is not None
-    return file.rows is None or file.bounds.get(key, _UNKNOWN).null_count != file.rows
+    return file.rows is None or bounds.null_count != file.rows

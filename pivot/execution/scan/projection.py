@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pivot.execution.scan.footers import FileField, Layout
 from pivot.execution.scan.literals import text_literal
 from pivot.model.names import quote_identifier, quote_text
-from pivot.model.snapshot import Column, StoredField
+from pivot.model.snapshot import Column, Snapshot, StoredField
 from pivot.model.types import TIMESTAMP, TIMESTAMPTZ, Field, SqlType
 
 _VIRTUAL_COLUMNS = frozenset({"file_index", "file_row_number"})
@@ -32,10 +32,22 @@ def contains(type_: SqlType, *names: str) -> bool:
     return type_.name in names or any(contains(field.type, *names) for field in type_.fields)
 
 
-def project(columns: Sequence[Column], match_by: str, layout: Layout | None) -> Projection:
-    """Without a layout, timestamps are right only in UTC, and files must have ids if the table goes by them."""
-    by_id = match_by == "id" or (match_by == "id_or_name" and (layout is None or layout.has_ids))
-    finder = _Finder(by_id, by_alias=match_by != "name")
+def needs_layout(snapshot: Snapshot, columns: Sequence[Column], in_utc: bool) -> bool:
+    """Whether the columns can be read rightly only by looking at each file's footer first."""
+    if not in_utc and any(contains(column.type, "timestamp", "timestamptz") for column in columns):
+        return True
+    if snapshot.match_by == "name":
+        return _differ_only_in_case(snapshot.definition.columns)
+    return snapshot.match_by == "id_or_name" or not _have_all_ids(columns)
+
+
+def project(snapshot: Snapshot, columns: Sequence[Column], layout: Layout | None) -> Projection:
+    if snapshot.match_by == "name":
+        finder = _Finder("exact name" if _differ_only_in_case(snapshot.definition.columns) else "name")
+    elif snapshot.match_by == "id_or_name" and layout and not layout.has_ids:
+        finder = _Finder("alias")
+    else:
+        finder = _Finder("id", keys_are_ids=_have_all_ids(columns))
     if layout and (plain := _plain(columns, finder, layout)):
         return plain
     names = tuple(f"f{i}" for i in range(len(columns)))
@@ -56,6 +68,21 @@ def _stored(column: Column) -> StoredField:
     return column.stored or StoredField(column.name)
 
 
+def _differ_only_in_case(columns: Sequence[Column]) -> bool:
+    return len({column.key.lower() for column in columns}) < len(columns)
+
+
+def _have_all_ids(columns: Sequence[Column]) -> bool:
+    """Delta gives no ids to a list's element or a map's key and value, and DuckDB cannot mix ids with names."""
+
+    def complete(type_: SqlType, stored: StoredField) -> bool:
+        if stored.id is None or not contains(type_, "struct"):
+            return stored.id is not None
+        return bool(stored.children) and all(map(complete, (field.type for field in type_.fields), stored.children))
+
+    return all(complete(column.type, _stored(column)) for column in columns)
+
+
 def _plain(columns: Sequence[Column], finder: _Finder, layout: Layout) -> Projection | None:
     """Select by name if the files hold just what is asked for: DuckDB then plans with its own statistics."""
     folded = {field.name.lower() for field in layout.fields}
@@ -73,22 +100,22 @@ def _plain(columns: Sequence[Column], finder: _Finder, layout: Layout) -> Projec
 
 
 class _Finder(NamedTuple):
-    by_id: bool
-    by_alias: bool
+    by: Literal["id", "alias", "name", "exact name"]
+    keys_are_ids: bool = False  # otherwise DuckDB is given the name that the field has in the file
 
     def find(self, stored: StoredField, fields: Sequence[FileField]) -> FileField | None:
-        if self.by_id and stored.id is not None:
+        if self.by == "id" and stored.id is not None:
             return next((field for field in fields if field.id == stored.id), None)
-        names = stored.aliases if self.by_alias else (stored.name,)
+        names = stored.aliases if self.by == "alias" else (stored.name,)
         exact = next((field for field in fields if field.name in names), None)
-        if exact or self.by_alias:
+        if exact or self.by != "name":
             return exact
         return next((field for field in fields if field.name.lower() == stored.name.lower()), None)
 
     def read(self, name: str, type_: SqlType, stored: StoredField, fields: Sequence[FileField] | None) -> _Reading:
         """Read the field that `stored` describes from among `fields`, which are None if they are not known."""
         found = self.find(stored, fields or ())
-        if self.by_id and stored.id is not None:
+        if self.keys_are_ids:
             key = str(stored.id)
         elif fields is None:
             key = quote_text(stored.name)
@@ -110,15 +137,13 @@ class _Finder(NamedTuple):
 
     def _children(self, type_: SqlType, stored: StoredField, found: FileField | None) -> Iterator[_Reading]:
         children = stored.children or [StoredField(name, aliases=(name,)) for name, _ in type_.fields]
-        # Delta gives ids to the fields of structs only, and DuckDB cannot mix ids and names in one place.
-        inner = self if all(child.id is not None for child in children) else self._replace(by_id=False)
         for position, ((name, field_type), child) in enumerate(zip(type_.fields, children, strict=True)):
             if type_.name == "struct":
-                yield inner.read(name, field_type, child, found.children if found else None)
+                yield self.read(name, field_type, child, found.children if found else None)
                 continue
-            key = str(child.id) if inner.by_id else quote_text("list" if type_.name == "array" else name)
+            key = str(child.id) if self.keys_are_ids else quote_text("list" if type_.name == "array" else name)
             part = found.children[position] if found and position < len(found.children) else None
-            yield inner._read_as(key, name, field_type, child, part)
+            yield self._read_as(key, name, field_type, child, part)
 
 
 def _entry(key: str, name: str, type_: str, default: str, children: str | None = None) -> str:

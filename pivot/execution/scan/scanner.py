@@ -20,7 +20,7 @@ from cachetools import LRUCache
 from pivot.execution.scan.footers import Footers, Layout
 from pivot.execution.scan.literals import literal, per_file, text_list
 from pivot.execution.scan.positions import ROW_BITS, DeletedPositions, has_positions
-from pivot.execution.scan.projection import Projection, contains, project
+from pivot.execution.scan.projection import Projection, needs_layout, project
 from pivot.execution.scan.statistics import MANY_ROWS, statistics_options, total_rows
 from pivot.model.deletes import EqualityDeletes, EqualityKey
 from pivot.model.names import quote_identifier, quote_text
@@ -126,12 +126,7 @@ class _Builder:
 
     def _layouts(self, files: Sequence[DataFile], columns: Sequence[Column]) -> Sequence[Layout | None]:
         """Footers, where the answer depends on them or where they are cheap beside what they save."""
-        match_by, all_columns = self.snapshot.match_by, self.snapshot.definition.columns
-        needed = (
-            match_by == "id_or_name"
-            or (not self.in_utc and any(contains(column.type, "timestamp", "timestamptz") for column in columns))
-            or (match_by == "name" and len({column.key.lower() for column in all_columns}) < len(all_columns))
-        )
+        needed = needs_layout(self.snapshot, columns, self.in_utc)
         cheap = len(files) <= _FEW_FILES and (files[0].path.startswith("/") or (total_rows(files) or 0) >= MANY_ROWS)
         if not needed and not cheap:
             return [None] * len(files)
@@ -143,7 +138,7 @@ class _Builder:
     ) -> str:
         files = list(members.values())
         stored = list({column.key: column for column in columns if column.key not in branch.from_metadata}.values())
-        projection = project(stored, self.snapshot.match_by, branch.layout)
+        projection = project(self.snapshot, stored, branch.layout)
         expressions = dict(zip((column.key for column in stored), projection.expressions, strict=True))
         items = [
             expressions.get(column.key) or per_file([file.partition.get(column.key) for file in files], column.type)
