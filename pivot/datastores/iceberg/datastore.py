@@ -38,6 +38,8 @@ T = TypeVar("T")
 
 _PARALLEL_REQUESTS = 8
 _MAX_NAMESPACE_DEPTH = 32
+_RUN_OF_TABLES = 8
+_READ_AHEAD = 64
 # After a request finds the catalog gone, others fail at once for this long, rather than each waiting for a timeout.
 _SECONDS_PRESUMED_DOWN = 5.0
 # A table keeps its last version through these. Any other failure is the table's own, and its readers get it.
@@ -65,7 +67,18 @@ class _State:
         return self.using(table, lambda version: version.current())
 
     def definition(self, table: TableEntry) -> TableDefinition:
+        if (known := self.tables.get(table.id)) and not known.version:
+            self._read_ahead(known)
         return self.using(table, lambda version: version.schema.definition)
+
+    def _read_ahead(self, table: _Table) -> None:
+        """A client that lists every column goes through the tables in order, and should not wait for each in turn."""
+        in_order = list(self.tables.values())
+        position = in_order.index(table)
+        if position >= _RUN_OF_TABLES and all(each.version for each in in_order[position - _RUN_OF_TABLES : position]):
+            with ThreadPoolExecutor(_PARALLEL_REQUESTS, "pivot-iceberg") as pool:
+                for each in in_order[position : position + _READ_AHEAD]:
+                    pool.submit(self.datastore.first_version, each)  # one that fails does so again when asked for
 
     def using(self, entry: TableEntry, read: Callable[[TableVersion], T]) -> T:
         with prefixed(f'cannot read Iceberg table "{self.datastore.name}.{entry.schema}.{entry.name}"'):
@@ -165,7 +178,7 @@ class IcebergDatastore:
         identifiers: dict[TableEntry, list[Identifier]] = defaultdict(list)
         listed = pool.map(lambda namespace: self._ask(lambda client: client.table_names(namespace)), namespaces)
         for namespace, names in zip(namespaces, listed, strict=True):
-            for name in dict.fromkeys(names):
+            for name in sorted(set(names)):
                 identifiers[self._entry(".".join(namespace), name)].append((*namespace, name))
         tables = {
             entry.id: known

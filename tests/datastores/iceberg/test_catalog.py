@@ -68,6 +68,18 @@ def test_2000_tables_load_nothing_until_used(rest_catalog, table, lake, monkeypa
     assert [str(each) for each in read[1:]] == [table.manifests[1]["manifest_path"]]  # after the manifest list
 
 
+def test_going_through_the_tables_in_order_reads_ahead(rest_catalog, table, lake):
+    rest_catalog.tables = {("db", f"t{n:03}"): table.metadata for n in range(100)} | {("db", "t020"): {}}
+    state = lake.datastore.state()
+    for n in range(9):
+        state.definition(lake.entry(f"t{n:03}"))
+    assert rest_catalog.count("/tables/") == 8 + 64
+    state.definition(lake.entry("t050"))
+    assert rest_catalog.count("/tables/") == 8 + 64
+    with pytest.raises(PivotError, match="format version None"):
+        state.definition(lake.entry("t020"))
+
+
 def test_changes_show_at_a_refresh_and_old_states_stay(rest_catalog, table, lake):
     snapshot, state = lake.snapshot(), lake.datastore.state()
     lake.datastore.refresh()
@@ -203,3 +215,13 @@ def test_only_the_operators_oauth2_server_gets_the_credential(rest_catalog, tabl
         lake.datastore.refresh()
     assert [form["scope"] for _, form, _ in oauth.requests] == ["a b", "a b"]
     assert rest_catalog.count("/tokens") == 0
+
+
+def test_requests_are_signed_only_if_the_operator_asks(rest_catalog, table):
+    signing = {"rest.sigv4-enabled": "true", "rest.signing-region": "eu-north-1", "rest.signing-name": "glue"}
+    keys = {"client.access-key-id": "key-id", "client.secret-access-key": "secret"}
+    assert Lake(rest_catalog.uri, None, properties=signing | keys).rows() == [(1,)]
+    assert all("/eu-north-1/glue/aws4_request" in headers["Authorization"] for _, _, headers in rest_catalog.requests)
+    rest_catalog.config["overrides"] |= signing
+    assert Lake(rest_catalog.uri, None, properties=keys).rows() == [(1,)]
+    assert rest_catalog.requests[-1][2]["Authorization"] is None

@@ -88,3 +88,12 @@ def test_a_refresh_that_cannot_read_new_manifests_keeps_the_last_snapshot(rest_c
     faults.heal()
     lake.datastore.refresh()
     assert lake.rows() == [(1,), (3,)]
+
+
+def test_a_vended_gcs_token(rest_catalog, iceberg_table, gcs):
+    table = iceberg_table(ID, location=gcs.location / "t", storage=gcs.storage())
+    table.commit(table.data({"id": [1]}))
+    rest_catalog.grants = lambda _: {"config": {"gcs.oauth2.token": "vended"}}
+    gcs.callers.clear()
+    assert Lake(rest_catalog.uri, storage=gcs.storage()).rows() == [(1,)]
+    assert set(gcs.callers) == {"vended"}
