@@ -38,9 +38,9 @@ def reshapes(change: TableChange) -> bool:
     )
 
 
-def require_fresh_files(change: TableChange, now: float) -> None:
-    """Vacuum takes a file that no log names once it is older than the orphan window."""
-    limit = retention.orphan_window(change.base.definition) / 2
+def require_fresh_files(change: TableChange, current: TableVersion | None, now: float) -> None:
+    """Vacuum takes a file that no log names once it is older than the orphan window. A new table has the default."""
+    limit = (retention.orphan_window(current.format.definition) if current else retention.DEFAULT_DATA_RETENTION) / 2
     for file in change.added:
         custody = record_of(file).custody
         if custody in (Custody.DISCARDED, Custody.OFFERED):

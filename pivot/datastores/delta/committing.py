@@ -58,8 +58,8 @@ class Committer:
                 hint="Use a transaction for each. Either may also INSERT into any number of tables.",
             )
 
-    def commit(self, commit: Commit, forget: Iterable[str] = ()) -> None:
-        """`forget` holds the ids of dropped tables that can no longer be brought back."""
+    def commit(self, commit: Commit, forget: Iterable[DroppedTable] = ()) -> None:
+        """`forget` holds dropped tables that can no longer be brought back."""
         self.check(commit)
         with ExitStack() as held:
             if any(map(changes.restored_files, commit.tables)):
@@ -98,7 +98,7 @@ class Committer:
 class _Attempt:
     """One try at a commit, under a transaction id of its own."""
 
-    def __init__(self, committer: Committer, commit: Commit, forget: set[str], after_loss: bool) -> None:
+    def __init__(self, committer: Committer, commit: Commit, forget: set[DroppedTable], after_loss: bool) -> None:
         self._committer = committer
         self._logs = committer.logs
         self._commit = commit
@@ -156,7 +156,7 @@ class _Attempt:
                 self._creating.append(self._changes[table_id])
             else:
                 raise ConflictError(f'Table "{after[table_id].name}" was dropped, and is past its retention.')
-        dropped = [gone for gone in old.dropped if gone.table.id not in after and gone.table.id not in self._forget]
+        dropped = [gone for gone in old.dropped if gone.table.id not in after and gone not in self._forget]
         dropped += [DroppedTable(table, self._now) for table in self._dropping.values()]
         new = Catalog(dict(new.schemas), dict(new.relations), tuple(dropped))
         self._catalog = None if same_catalog(old, new) else new
@@ -174,8 +174,8 @@ class _Attempt:
 
     def _parts(self, tables: dict[str, TableEntry]) -> list[Part]:
         """The deciding one first."""
-        for change in self._changes.values():
-            changes.require_fresh_files(change, self._now)
+        for change in self._creating:
+            changes.require_fresh_files(change, None, self._now)
         log_ids = sorted(tables, key=lambda i: i not in self._changes or not changes.can_conflict(self._changes[i]))
         parts = [Part(CATALOG, "", self._catalog_base.version)] if self._catalog else []
         self._siblings = tuple([CATALOG] * len(parts) + log_ids) if len(parts) + len(log_ids) > 1 else ()
@@ -217,6 +217,7 @@ class _Attempt:
             )
         if change:
             changes.require_no_conflict(change, current)
+            changes.require_fresh_files(change, current, self._now)
             if restored := [file for file in change.added if record_of(file).custody is Custody.LOGGED]:
                 reader = self._reading.pin(table.id).reader
                 margin = min(_RESTORE_MARGIN, kept_for / 10) if self._logs.shared else 0

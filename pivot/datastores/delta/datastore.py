@@ -19,7 +19,15 @@ from pivot.datastores.delta.lock import lock_directory
 from pivot.datastores.delta.reading import Logs
 from pivot.datastores.delta.state import DeltaState
 from pivot.datastores.delta.table_format import TableFormat, format_of
-from pivot.model.catalog import Commit, HistoryEntry, RewriteRequiredError, TableChange, TableEntry, WrittenFile
+from pivot.model.catalog import (
+    Commit,
+    DroppedTable,
+    HistoryEntry,
+    RewriteRequiredError,
+    TableChange,
+    TableEntry,
+    WrittenFile,
+)
 from pivot.model.clock import Clock
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.snapshot import AsOf, DataFile, Snapshot, TableDefinition
@@ -142,9 +150,9 @@ class DeltaDatastore:
             if (pin := pins.get(change.table.id)) and pin.loaded:
                 self._checkpointer.committed(pin.reader, pin.loaded)
 
-    def forget_dropped(self, table_ids: Iterable[str]) -> None:
+    def forget_dropped(self, dropped: Iterable[DroppedTable]) -> None:
         """End the time in which these tables can be brought back."""
-        self.committer.commit(Commit("", edit_catalog=lambda catalog: catalog), forget=set(table_ids))
+        self.committer.commit(Commit("", edit_catalog=lambda catalog: catalog), forget=set(dropped))
 
     def owner_mark(self, table: Location) -> str:
         return paths.owner_mark(self.state().entry.datastore_id, table.relative_to(self.root))

@@ -91,7 +91,7 @@ class Intents:
                 return False
             if log.latest_version() > version and log.read(version) is None:
                 break  # cleaned away, which happens only after the intents of its time were settled
-            self._write_empty_entry(intent.deciding)
+            self.take_next_version(intent.deciding, "ROLLBACK")
         if entry and entry.transaction == intent.transaction:
             self.complete(intent.transaction)
         else:
@@ -128,10 +128,11 @@ class Intents:
                 if part.drops_or_undrops and (metadata := entry.all("metaData")):
                     actions = [_on_top_of(metadata[-1], action) for action in actions]
 
-    def _write_empty_entry(self, deciding: Part) -> None:
+    def take_next_version(self, deciding: Part, operation: str) -> None:
+        """With an entry that changes nothing, unless another has it. Whoever was about to write it must try again."""
         transaction, now = str(uuid.uuid4()), self._clock.now()
         if deciding.log_id != CATALOG:
-            data = encode_actions([{"commitInfo": commit_info("ROLLBACK", None, transaction, now)}])
+            data = encode_actions([{"commitInfo": commit_info(operation, None, transaction, now)}])
         elif (newest := self._catalog_log.newest()) and newest.version == deciding.base:
             data = encode_catalog(replace(newest, transaction=transaction, siblings=(), committed_at=now))
         else:

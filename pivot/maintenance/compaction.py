@@ -1,0 +1,206 @@
+"""Runs the merges that the policy plans, for one datastore."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+from weakref import WeakSet, WeakValueDictionary
+
+from pivot.datastores.delta.catalog_log import tables_of
+from pivot.datastores.delta.files import live_rows
+from pivot.datastores.delta.history import total
+from pivot.execution.scan import Scanner
+from pivot.execution.turns import WriteTurns
+from pivot.execution.writer import write_query
+from pivot.maintenance.compaction_policy import CompactionSettings, Merge, plan_merges
+from pivot.maintenance.tasks import CursorFactory, TaskLog, reported
+from pivot.model.catalog import Commit, TableChange, TableEntry, WritableDatastore
+from pivot.model.errors import ConflictError, PivotError, SqlState
+from pivot.model.snapshot import DataFile, Snapshot
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_BACKGROUND_USER = "pivot"
+_POLL = 0.02  # seconds
+_TURN_PATIENCE = 5.0  # seconds that a finished merge waits for a pause in users' changes to its table
+_ON_DEMAND_TRIES = 5
+
+
+class CompactionResult(NamedTuple):
+    files_before: int
+    files_after: int
+    bytes_before: int
+    bytes_after: int
+
+
+class Caller(NamedTuple):
+    """Who a compaction runs for, and how it learns to stop."""
+
+    cursor: CursorFactory
+    check_cancelled: Callable[[], None]
+    user: str = _BACKGROUND_USER
+
+
+class Compactor:
+    def __init__(
+        self,
+        datastore: WritableDatastore,
+        settings: CompactionSettings,
+        parallelism: int,
+        scanner: Scanner,
+        turns: WriteTurns,
+        tasks: TaskLog,
+    ) -> None:
+        self._datastore = datastore
+        self._settings = settings
+        self._parallelism = parallelism
+        self._scanner = scanner
+        self._turns = turns
+        self._tasks = tasks
+        self._merging = threading.Semaphore(parallelism)
+        self._table_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._making_locks = threading.Lock()
+        self._tidy: WeakSet[Snapshot] = WeakSet()
+
+    def compact(self, table: TableEntry, final: bool, caller: Caller) -> CompactionResult:
+        """Until nothing is left to merge. Files that others add meanwhile are left, or it might never end."""
+        with (
+            _holding(self._table_lock(table), caller),
+            self._tasks.recording("compaction", self._datastore.name, table) as task,
+        ):
+            before = self._datastore.reload(table)
+            self._datastore.check_writable(before)
+            mine, conflicts = set(before.files), 0
+            while True:
+                snapshot = self._datastore.reload(table)
+                considered = replace(snapshot, files=tuple(file for file in snapshot.files if file in mine))
+                if not (merges := plan_merges(considered, self._settings, final)):
+                    break
+                try:
+                    for merge in merges:
+                        mine.update(self._merge(table, snapshot, merge, caller))
+                except ConflictError:
+                    if (conflicts := conflicts + 1) == _ON_DEMAND_TRIES:
+                        raise
+                    mine = set(self._datastore.reload(table).files)
+            task.detail = f"{len(before.files)} files became {len(snapshot.files)}"
+            return CompactionResult(
+                len(before.files), len(snapshot.files), _bytes(before.files), _bytes(snapshot.files)
+            )
+
+    def run_round(self, caller: Caller) -> None:
+        """Every table in turn, again and again, until none has anything left. So a busy one starves no other."""
+        tables = list(tables_of(self._datastore.state().catalog).values())
+        while tables:
+            merged = self._at_once(lambda table: self._step(table, caller), tables)
+            tables = [table for table, more in zip(tables, merged, strict=True) if more]
+
+    def _step(self, table: TableEntry, caller: Caller) -> bool:
+        """Whether it merged anything. A table that gave way or failed waits for the next round."""
+        caller.check_cancelled()
+        with (
+            reported(f"compaction of {self._datastore.name}.{table.schema}.{table.name}"),
+            suppress(ConflictError),
+            _holding(self._table_lock(table), caller),
+        ):
+            snapshot, merges = self._plan(table)
+            if not merges:
+                return False
+            with self._tasks.recording("compaction", self._datastore.name, table) as task:
+                self._datastore.check_writable(snapshot)
+                outputs = self._at_once(lambda merge: self._merge(table, snapshot, merge, caller), merges)
+                task.detail = f"{sum(map(len, merges))} files became {sum(map(len, outputs))}"
+            return True
+        return False
+
+    def _plan(self, table: TableEntry) -> tuple[Snapshot, Sequence[Merge]]:
+        """A table with nothing to do leaves no record, and one that cannot be read does."""
+        try:
+            snapshot = self._datastore.reload(table)
+        except PivotError:
+            if table.id not in tables_of(self._datastore.state().catalog):
+                raise ConflictError(f'Table "{table.name}" was dropped.') from None
+            with self._tasks.recording("compaction", self._datastore.name, table):
+                raise
+        merges = [] if snapshot in self._tidy else plan_merges(snapshot, self._settings)
+        if not merges:
+            self._tidy.add(snapshot)
+        return snapshot, merges
+
+    def _at_once(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+        if self._parallelism == 1 or len(items) == 1:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(self._parallelism, "pivot-compaction") as pool:
+            return list(pool.map(work, items))
+
+    def _table_lock(self, table: TableEntry) -> threading.Semaphore:
+        with self._making_locks:
+            return self._table_locks.setdefault(table.id, threading.Semaphore())
+
+    def _merge(self, table: TableEntry, snapshot: Snapshot, merge: Merge, caller: Caller) -> tuple[DataFile, ...]:
+        with _holding(self._merging, caller):
+            files = self._rewrite(replace(snapshot, files=merge), caller)
+        try:
+            change = TableChange(table, snapshot, "COMPACT", files, merge, data_change=False)
+            self._commit_between_writes(change, caller)
+        finally:
+            self._datastore.discard(files)  # it leaves any that a log may name
+        return files
+
+    def _rewrite(self, inputs: Snapshot, caller: Caller) -> tuple[DataFile, ...]:
+        names = [column.name for column in inputs.definition.columns]
+        source = self._scanner.scan(inputs, range(len(inputs.files)), names, time_zone="UTC")
+        rows = total(map(live_rows, inputs.files))
+        with caller.cursor() as cursor:
+            cursor.execute("SET TimeZone = 'UTC'")
+            for name, table in source.tables.items():
+                cursor.register(name, table)
+            written = write_query(
+                cursor,
+                self._datastore,
+                inputs,
+                f"FROM {source.sql}",
+                target_bytes=self._settings.target_bytes,
+                one_partition=True,
+                bytes_per_row=_bytes(inputs.files) / rows if rows else None,
+            )
+        if rows is not None and written.rows != rows:
+            self._datastore.discard(written.files)
+            raise PivotError(
+                SqlState.DATA_CORRUPTED,
+                f"files that the log says hold {rows} rows gave {written.rows}, so they were left as they are",
+            )
+        return written.files
+
+    def _commit_between_writes(self, change: TableChange, caller: Caller) -> None:
+        """Committing under a user's UPDATE would make that fail; this way round, only the merge is lost."""
+        deadline = time.monotonic() + _TURN_PATIENCE
+        while time.monotonic() < deadline:
+            caller.check_cancelled()
+            with self._turns.try_turn(change.table.id) as free:
+                if free:
+                    self._datastore.commit(Commit(caller.user, (change,)))
+                    return
+            time.sleep(_POLL)
+        raise ConflictError(f'Table "{change.table.name}" is being changed.')
+
+
+@contextmanager
+def _holding(semaphore: threading.Semaphore, caller: Caller) -> Iterator[None]:
+    caller.check_cancelled()
+    while not semaphore.acquire(timeout=_POLL):
+        caller.check_cancelled()
+    try:
+        yield
+    finally:
+        semaphore.release()
+
+
+def _bytes(files: Sequence[DataFile]) -> int:
+    return sum(file.size for file in files)
