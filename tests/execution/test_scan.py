@@ -205,6 +205,13 @@ def test_columns_named_as_virtual_ones_or_differing_in_case(bench):
     assert bench.rows(table([("A", t.INT8)], bench.file({"a": [1]}))) == [(1,)]
 
 
+def test_text_that_the_file_does_not_mark_as_text(bench):
+    file = bench.file({"s": ["é\\".encode()], "b": [b"\xff\\"]})
+    snapshot = table([("s", t.TEXT), ("b", t.BYTEA)], file)
+    assert bench.rows(snapshot) == [("é\\", b"\xff\\")]
+    assert bench.rows(snapshot, columns=["s"]) == [("é\\",)]
+
+
 def test_nan_is_found_outside_the_bounds_of_other_writers(bench):
     snapshot = table([("x", t.FLOAT8)], bench.file({"x": [4, math.nan, 4]}))
     assert bench.rows(snapshot, "count(*)", "c0 <> 4") == bench.rows(snapshot, "count(*)", "c0 > 9") == [(1,)]

@@ -9,14 +9,14 @@ from pivot.execution.scan.footers import FileField, Layout
 from pivot.execution.scan.literals import text_literal
 from pivot.model.names import quote_identifier, quote_text
 from pivot.model.snapshot import Column, Snapshot, StoredField
-from pivot.model.types import TIMESTAMP, TIMESTAMPTZ, Field, SqlType
+from pivot.model.types import BYTEA, TIMESTAMP, TIMESTAMPTZ, Field, SqlType
 
 _VIRTUAL_COLUMNS = frozenset({"file_index", "file_row_number"})
 _ABSENT = "#absent"  # a name that no file has
 
 
 class Projection(NamedTuple):
-    schema: str | None  # read_parquet's `schema` option; None if the files are read as they are
+    options: tuple[str, ...]  # for read_parquet; none if the files are read as they are
     names: tuple[str, ...]  # of read_parquet's columns
     expressions: tuple[str, ...]
 
@@ -34,8 +34,11 @@ def contains(type_: SqlType, *names: str) -> bool:
 
 def needs_layout(snapshot: Snapshot, columns: Sequence[Column], in_utc: bool) -> bool:
     """Whether the columns can be read rightly only by looking at each file's footer first."""
-    if not in_utc and any(contains(column.type, "timestamp", "timestamptz") for column in columns):
+    if not in_utc and _contain(columns, "timestamp", "timestamptz"):
         return True
+    binary = ("bytea",) if snapshot.match_by == "name" else ("bytea", "uuid")  # only Iceberg holds a uuid as bytes
+    if _contain(columns, "text") and _contain(columns, *binary):
+        return True  # binary_as_string would spoil the one, and its absence may spoil the other
     if snapshot.match_by == "name":
         return _differ_only_in_case(snapshot.definition.columns)
     return snapshot.match_by == "id_or_name" or not _have_all_ids(columns)
@@ -61,7 +64,9 @@ def project(snapshot: Snapshot, columns: Sequence[Column], layout: Layout | None
         _convert(name, reading.type, column.type)
         for name, reading, column in zip(names, readings, columns, strict=True)
     )
-    return Projection(f"MAP {{{entries}}}", names, tuple(expressions))
+    unmarked_text = layout is None and _contain(columns, "text")
+    options = (f"schema = MAP {{{entries}}}", *(["binary_as_string = true"] if unmarked_text else []))
+    return Projection(options, names, tuple(expressions))
 
 
 def _stored(column: Column) -> StoredField:
@@ -83,6 +88,10 @@ def _have_all_ids(columns: Sequence[Column]) -> bool:
     return all(complete(column.type, _stored(column)) for column in columns)
 
 
+def _contain(columns: Sequence[Column], *names: str) -> bool:
+    return any(contains(column.type, *names) for column in columns)
+
+
 def _plain(columns: Sequence[Column], finder: _Finder, layout: Layout) -> Projection | None:
     """Select by name if the files hold just what is asked for: DuckDB then plans with its own statistics."""
     folded = {field.name.lower() for field in layout.fields}
@@ -96,7 +105,7 @@ def _plain(columns: Sequence[Column], finder: _Finder, layout: Layout) -> Projec
         name = quote_identifier(field.name)
         names.append(field.name)
         expressions.append(name if field.duckdb == column.type.duckdb else f"CAST({name} AS {column.type.duckdb})")
-    return Projection(None, tuple(names), tuple(expressions))
+    return Projection((), tuple(names), tuple(expressions))
 
 
 class _Finder(NamedTuple):
@@ -127,6 +136,8 @@ class _Finder(NamedTuple):
         children = None
         if type_.name in ("timestamp", "timestamptz") and found and found.zoned is not None:
             type_ = TIMESTAMPTZ if found.zoned else TIMESTAMP  # DuckDB's own cast would use the session's zone
+        elif type_.duckdb == "VARCHAR" and found and found.duckdb == "BLOB":
+            type_ = BYTEA  # older writers do not mark text, and DuckDB's own cast would escape it
         elif type_.fields:
             parts = list(self._children(type_, stored, found))
             if contains(type_, "struct"):
@@ -166,11 +177,11 @@ def _duckdb_names(fields: Sequence[FileField]) -> list[str]:
 
 
 def _convert(value: str, read: SqlType, wanted: SqlType, depth: int = 0) -> str:
-    """The two types differ at most in which timestamps have a zone. A file's timestamps are in UTC either way."""
+    """The types differ at most in text read as bytes, and in whether timestamps, all in UTC, have a zone."""
     if read.duckdb == wanted.duckdb:
         return value
     if not wanted.fields:
-        return f"timezone('UTC', {value})"
+        return f"decode({value})" if read == BYTEA else f"timezone('UTC', {value})"
     item = f"item{depth}"
     if wanted.name == "array":
         return f"list_transform({value}, lambda {item}: {_convert(item, read.element, wanted.element, depth + 1)})"

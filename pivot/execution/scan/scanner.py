@@ -150,9 +150,7 @@ class _Builder:
     def _read_parquet(self, files: Sequence[DataFile], columns: Sequence[Column], projection: Projection) -> str:
         paths = [self.storage.scan_path(file.path, file.size, self.snapshot.table_id) for file in files]
         arguments = [text_list(paths), "hive_partitioning = false", *statistics_options(files, columns, projection)]
-        if projection.schema:
-            arguments.append(f"schema = {projection.schema}")
-        return f"read_parquet({', '.join(arguments)})"
+        return f"read_parquet({', '.join([*arguments, *projection.options])})"
 
     def _without_deleted(
         self, branch: _Branch, members: Mapping[int, DataFile], columns: Sequence[Column], row_identity: bool

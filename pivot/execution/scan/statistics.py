@@ -23,7 +23,7 @@ def statistics_options(files: Sequence[DataFile], columns: Sequence[Column], pro
     if any(_may_have_nan(files, column) for column in columns):
         yield "can_have_nan = true"  # most writers leave NaN out of a row group's bounds
     rows = total_rows(files)
-    if rows is None or (projection.schema is None and len(files) == 1):
+    if rows is None or (not projection.options and len(files) == 1):
         return
     yield f"explicit_cardinality = {max(rows, 1)}"
     if rows >= MANY_ROWS:
