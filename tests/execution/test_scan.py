@@ -269,5 +269,5 @@ def test_equality_deletes_reach_only_older_files_of_their_partition(bench):
 
 def test_a_damaged_file_is_named(tmp_path):
     (tmp_path / "bad").write_bytes(b"not parquet")
-    with pytest.raises(PivotError, match="bad.* is not a readable Parquet file"):
+    with pytest.raises(PivotError, match=r"bad.* is not a readable Parquet file"):
         Bench(tmp_path).rows(table([("a", SqlType("int4"))], DataFile(str(tmp_path / "bad"), 11, 1)))
