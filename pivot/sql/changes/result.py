@@ -19,7 +19,7 @@ class ChangePlan:
 
     With `appends_only`, its columns are the table's, then RETURNING's. Otherwise three come first: the Action as an
     integer, and the old row's FILE_COLUMN and ROW_COLUMN, which are NULL for an insert. No old row comes twice.
-    A deleted row's new values are NULL. Defaults, casts and NOT NULL are dealt with: a bad row raises.
+    A deleted row's values mean nothing. Defaults, casts and NOT NULL are dealt with: a bad row raises.
     """
 
     target: Relation

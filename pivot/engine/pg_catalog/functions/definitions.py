@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pivot.engine.pg_catalog.builtin import keywords, quoted_if_needed
 from pivot.engine.pg_catalog.functions.names import RELATION_NAMES, SIGNATURES, relation_oid
-from pivot.engine.pg_catalog.functions.registry import define, find
+from pivot.engine.pg_catalog.functions.registry import define, define_set, find
 from pivot.engine.pg_catalog.inventory import Detail, Inventory
 from pivot.engine.pg_catalog.objects import rule_oids
 from pivot.engine.pg_catalog.oids import DEFAULT_TABLESPACE_OID, oids_for
@@ -59,6 +59,7 @@ def _keywords() -> Iterator[Row]:
         yield {"word": word, "catcode": code, "barelabel": bare, **described}
 
 
+define_set("pg_get_keywords", "", _KEYWORDS)
 define("pg_get_expr", "pg_node_tree oid | pg_node_tree oid bool", "text", "{0}")
 define("pg_get_viewdef", "oid | oid bool | oid int4", "text", find("definition", "oid"), _VIEWS)
 define(
@@ -112,6 +113,10 @@ define("pg_get_statisticsobjdef pg_get_statisticsobjdef_columns pg_get_function_
 define("pg_get_serial_sequence", "text text", "text", "NULL")
 define("pg_relation_filepath", "regclass", "text", "NULL")
 define("pg_partition_root", "regclass", "regclass", "NULL")
+define_set(
+    "aclexplode", "_aclitem", internal("grants", "grantor:oid grantee:oid privilege_type:text is_grantable:bool")
+)
+define_set("pg_partition_ancestors", "regclass", internal("ancestors", "relid:regclass"))
 define("pg_stat_get_numscans", "oid", "int8", "0")
 define("shobj_description", "oid name", "text", "NULL")
 define("pg_index_column_has_property", "regclass int4 text", "bool", "NULL")

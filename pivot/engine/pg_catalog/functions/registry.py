@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pivot.engine.pg_catalog.shapes import type_named
 from pivot.model.errors import RAISED_IN_SQL, SqlState
 from pivot.model.names import quote_text
+from pivot.model.types import Field, SqlType, struct_of
 from pivot.sql.plan import Lookup, Relation
 
 _LOOKUPS: defaultdict[str, list[Lookup]] = defaultdict(list)
@@ -15,15 +16,22 @@ def lookups(function: str) -> Sequence[Lookup]:
     return _LOOKUPS.get(function, ())
 
 
-def add(name: str, lookup: Lookup) -> None:
-    _LOOKUPS[name].append(lookup)
-
-
 def define(names: str, parameters: str, returns: str, template: str, *relations: Relation) -> None:
     """Names and parameter types have spaces between them, and overloads that share the template a bar."""
     for name in names.split():
         for overload in parameters.split("|"):
-            add(name, Lookup(tuple(map(type_named, overload.split())), type_named(returns), template, relations))
+            _LOOKUPS[name].append(Lookup(_types(overload), type_named(returns), template, relations))
+
+
+def define_set(name: str, parameters: str, shape: Relation) -> None:
+    """A function that returns all the rows of a relation, whatever its arguments."""
+    row = struct_of(*(Field(column.name, column.type) for column in shape.columns))
+    template = "(SELECT list(every_row) FROM {r0} AS every_row)"
+    _LOOKUPS[name].append(Lookup(_types(parameters), row, template, (shape,), returns_set=True))
+
+
+def _types(names: str) -> tuple[SqlType, ...]:
+    return tuple(map(type_named, names.split()))
 
 
 def find(value: str, key: str, argument: str = "{0}", relation: str = "{r0}") -> str:
