@@ -13,7 +13,12 @@ _CLOUD_VARIABLES = ("AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "SERVICE_ACCOUNT", "
 
 @pytest.fixture(scope="session", autouse=True)
 def no_cloud(tmp_path_factory):
-    empty = tmp_path_factory.mktemp("no-cloud")
+    with only_loopback(tmp_path_factory.mktemp("no-cloud")):
+        yield
+
+
+@contextmanager
+def only_loopback(empty_folder):
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
         closed.bind(("127.0.0.1", 0))  # ours, and never listening, so every connection is refused
         host = f"127.0.0.1:{closed.getsockname()[1]}"
@@ -33,7 +38,7 @@ def no_cloud(tmp_path_factory):
         for name in ("NO_PROXY", "no_proxy"):
             patch.setenv(name, "127.0.0.1,localhost,::1")
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "CLOUDSDK_CONFIG"):
-            patch.setenv(name, str(empty / name.lower()))
+            patch.setenv(name, str(empty_folder / name.lower()))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
 

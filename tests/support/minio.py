@@ -5,6 +5,7 @@ import os
 import subprocess
 import urllib.request
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -103,9 +104,9 @@ def _is_ready(process, endpoint):
     return True
 
 
-@pytest.fixture(scope="session")
-def minio(tmp_path_factory):
-    folder, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{free_port()}"
+@contextmanager
+def running_minio(folder):
+    address = f"127.0.0.1:{free_port()}"
     command = [find_program("minio"), "server", "--quiet", "--address", address, "--certs-dir", "certs", "data"]
     environment = os.environ | {
         "MINIO_ROOT_USER": ROOT_KEYS["access_key_id"],
@@ -124,6 +125,12 @@ def minio(tmp_path_factory):
     finally:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as running:
+        yield running
 
 
 @pytest.fixture
