@@ -15,6 +15,10 @@ class Admission:
         self._changed = threading.Condition()
         self._line: deque[object] = deque()  # the first `slots` are running
 
+    @property
+    def running(self) -> int:
+        return min(len(self._line), self._slots)
+
     @contextmanager
     def slot(self, while_waiting: Callable[[], None]) -> Iterator[None]:
         """First come, first served. `while_waiting` can give up by raising."""

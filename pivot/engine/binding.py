@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from pivot.engine import parameters
 from pivot.engine.built_in import built_in_rows
-from pivot.engine.resolver import CurrentTable, Files
+from pivot.engine.names import Table
+from pivot.engine.resolver import Files
 from pivot.execution.pruning import Evaluator, prune
 from pivot.model.names import TableName
 from pivot.model.predicate import AllOf, AnyOf, Anything, Predicate
@@ -27,18 +28,22 @@ class TableScan:
     name: TableName
     snapshot: Snapshot
     files: Sequence[int]
-    source: str = "Parquet"
+    source: str
 
 
 @dataclass(eq=False)
 class BoundQuery:
     plan: Plan  # it also keeps the scratch files of file functions alive
-    sql: str = ""
+    sources: list[str] = field(default_factory=list)
     parameters: dict[str, Value] = field(default_factory=dict)
     tables: dict[str, object] = field(default_factory=dict)  # to register on the cursor that runs it
     scans: list[TableScan] = field(default_factory=list)
     reads_files: bool = False
     keep_alive: list[object] = field(default_factory=list)
+
+    @property
+    def sql(self) -> str:
+        return self.plan.sql(self.sources)
 
     @property
     def bytes_scanned(self) -> int:
@@ -55,7 +60,7 @@ class GivenRows:
 def snapshot_of(session: Session, scan: Scan) -> Snapshot | None:
     """None if the scan is not of a table."""
     source = scan.relation.source
-    if isinstance(source, CurrentTable):
+    if isinstance(source, Table):
         return session.transaction.snapshot(*source)
     return source if isinstance(source, Snapshot) else None
 
@@ -73,17 +78,15 @@ def bind(
     """`narrow` may leave more files out of a scan, given its index and the files that can match."""
     query = BoundQuery(plan, parameters=parameters.bound(session, plan.bound_names, values))
     evaluator = evaluator_for(session, values)
-    sources = []
     for number, scan in enumerate(plan.scans):
         if snapshot := snapshot_of(session, scan):
             scan = _under_present_names(scan, snapshot)
             files = prune(snapshot, scan.predicate, evaluator)
             if narrow:
                 files = narrow(number, files)
-            sources.append(_scan_table(session, query, scan, snapshot, files))
+            query.sources.append(_scan_table(session, query, scan, snapshot, files))
         else:
-            sources.append(_scan_other(session, query, scan, values))
-    query.sql = plan.sql(sources)
+            query.sources.append(_scan_other(session, query, scan, values))
     if record := session.record:
         record.files_read += sum(len(scan.files) for scan in query.scans)
         record.files_skipped += sum(len(scan.snapshot.files) - len(scan.files) for scan in query.scans)
@@ -91,9 +94,19 @@ def bind(
 
 
 def _scan_table(session: Session, query: BoundQuery, scan: Scan, snapshot: Snapshot, files: Sequence[int]) -> str:
-    source = session.engine.scanner.scan(snapshot, files, scan.columns, scan.row_identity, session.time_zone)
+    engine, table, hot = session.engine, scan.relation.source, None
+    if not scan.row_identity:
+        committed = isinstance(table, Table) and session.transaction.sees_committed(*table)
+        hot = engine.hot.scan(snapshot, files, scan.columns, session.time_zone, committed=committed)
+    if hot:
+        source = hot.source
+        query.keep_alive.append(hot.copies)
+        described = f"hot copy and {hot.parquet_files} Parquet" if hot.parquet_files else "hot copy"
+    else:
+        source = engine.scanner.scan(snapshot, files, scan.columns, scan.row_identity, session.time_zone)
+        described = "Parquet"
     query.tables.update(source.tables)
-    query.scans.append(TableScan(scan.relation.name, snapshot, files))
+    query.scans.append(TableScan(scan.relation.name, snapshot, files, described))
     return source.sql
 
 

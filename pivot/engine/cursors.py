@@ -13,7 +13,7 @@ from pivot.sql.statements import Declare, Fetch
 
 
 class Cursor(ABC):
-    """Positions count as in PostgreSQL: 0 is before the first row, and one more than the row count is after the last."""
+    """Positions count as in PostgreSQL: 0 is before the first row, and the row count plus one is after the last."""
 
     def __init__(self, declaration: Declare, columns: tuple[Field, ...], serial: int, savepoints: int) -> None:
         self.declaration = declaration

@@ -12,6 +12,7 @@ from pivot.engine.activity import Activity
 from pivot.engine.admission import Admission
 from pivot.engine.group_commit import GroupCommit
 from pivot.engine.plans import PlanCache
+from pivot.engine.result_cache import ResultCache
 from pivot.engine.session import Session
 from pivot.engine.session_functions import install_session_functions
 from pivot.engine.settings import Settings
@@ -19,6 +20,7 @@ from pivot.engine.users import Users
 from pivot.engine.watchdog import Watchdog
 from pivot.execution.database import Database
 from pivot.execution.files import FileReader
+from pivot.execution.hot import HotCache
 from pivot.execution.scan import Scanner
 from pivot.execution.turns import WriteTurns
 from pivot.maintenance import Maintenance
@@ -53,6 +55,8 @@ class Engine:
         self.users = Users(config)
         self.scanner = Scanner(storage)
         self.files = FileReader(database, storage, None if is_shell else config.import_directories)
+        self.hot = HotCache(database, self.scanner, config.hot_cache_bytes)
+        self.results = ResultCache(config.result_cache_bytes)
         self.turns = WriteTurns()
         self.plans = PlanCache()
         self.activity = Activity(clock)
@@ -123,12 +127,19 @@ class Engine:
                 continue
             if isinstance(datastore, PivotDatastoreConfig):
                 hidden.append(datastore.location)
+            elif "://" in (warehouse := getattr(datastore, "warehouse", None) or ""):
+                hidden.append(Location.parse(warehouse))
             else:
-                hidden += self.datastores[name].data_locations()
+                raise PivotError(
+                    SqlState.INSUFFICIENT_PRIVILEGE,
+                    "permission denied to read files",
+                    detail="They might belong to a datastore that you may not use.",
+                )
         return hidden
 
     def cache_usage(self) -> dict[str, CacheUsage]:
         usage = {"statement": self.plans.statements.usage(), "plan": self.plans.plans.usage()}
+        usage |= {"result": self.results.entries.usage(), "hot": self.hot.usage()}
         if (disk := self.storage.disk_cache) is not None:
             usage["disk"] = CacheUsage(len(disk), disk.size, disk.budget, disk.hits, disk.misses)
         return usage
@@ -144,6 +155,7 @@ class Engine:
     def close(self) -> None:
         """Only once no thread uses a session any more."""
         self._watchdog.stop()
+        self.hot.close()
         for session in self.sessions():
             session.close()
 

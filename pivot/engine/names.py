@@ -148,7 +148,11 @@ class Names:
         ]
         close = difflib.get_close_matches(name[-1][:80], nearby, n=1, cutoff=0.8)
         hint = f'Did you mean "{close[0]}"?' if close else None
-        return PivotError(SqlState.UNDEFINED_TABLE, f'relation "{dotted(name)}" does not exist', hint=hint)
+        datastore = self.datastore(name[0] if len(name) > 2 else self._session.database)
+        failure = datastore and self._session.engine.maintenance.refresh_status(datastore.name).last_error
+        detail = f"The datastore's last refresh failed: {failure}" if failure else None
+        message = f'relation "{dotted(name)}" does not exist'
+        return PivotError(SqlState.UNDEFINED_TABLE, message, detail=detail, hint=hint)
 
     def _places(self, name: Name) -> Iterator[Schema]:
         """The schemas that the name could be in."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from pivot.engine.built_in import built_in_functions
-from pivot.engine.names import Found, dotted
+from pivot.engine.names import Found, Table, dotted
 from pivot.engine.temporary import TEMP_SCHEMA
 from pivot.engine.time_travel import moment_of
 from pivot.execution.files import FileSource
-from pivot.model.catalog import Datastore, TableEntry, ViewEntry, ViewSource
+from pivot.model.catalog import Datastore, ViewEntry, ViewSource
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, TableName
 from pivot.model.snapshot import Column
@@ -20,13 +20,6 @@ from pivot.sql.plan import FileCall, Lookup, Relation, TimeTravel, ViewBody
 
 if TYPE_CHECKING:
     from pivot.engine.session import Session
-
-
-class CurrentTable(NamedTuple):
-    """The source of a relation that is a table as the statement sees it."""
-
-    datastore: Datastore
-    entry: TableEntry
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +114,7 @@ class SessionResolver:
                 past = datastore.snapshot_as_of(entry, moment)
                 return Relation(self._shown(found), past.definition.columns, past)
         definition = self._session.transaction.definition(datastore, entry)
-        return Relation(self._shown(found), definition.columns, CurrentTable(datastore, entry))
+        return Relation(self._shown(found), definition.columns, Table(datastore, entry))
 
     def _resolve(self, name: Name, in_view: _InView | None, travel: TimeTravel | None) -> Relation:
         if in_view and (source := next((one for one in in_view.view.sources if one.written == name), None)):

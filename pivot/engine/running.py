@@ -13,6 +13,9 @@ from pivot.engine.admission import HEAVY_SCAN_BYTES
 from pivot.engine.binding import BoundQuery
 from pivot.engine.control import Control, Lease
 from pivot.engine.results import Outcome
+from pivot.execution.errors import translate
+from pivot.model.errors import SqlState
+from pivot.sql.plan import Volatility
 
 if TYPE_CHECKING:
     from pivot.engine.session import Session
@@ -49,8 +52,7 @@ def stream(session: Session, query: BoundQuery, tag: str = "SELECT {}") -> Outco
     try:
         with admitted(session, query), control.working(lease) as cursor:
             lease.register(query.tables)
-            reader = cursor.sql(query.sql, params=query.parameters or None).to_arrow_reader(BATCH_ROWS)
-            first = next(reader, None)
+            reader, first = _start(cursor, query)
     except BaseException:
         lease.cursor.close()
         raise
@@ -97,6 +99,22 @@ class KeptRows:
 
     def close(self) -> None:
         self._lease.cursor.close()
+
+
+def _start(cursor: duckdb.DuckDBPyConnection, query: BoundQuery) -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
+    """Decimal arithmetic is tried in 64 bits first, which is faster and almost always enough."""
+
+    def start(sql: str) -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
+        reader = cursor.sql(sql, params=query.parameters or None).to_arrow_reader(BATCH_ROWS)
+        return reader, next(reader, None)
+
+    if query.plan.narrow_parts and query.plan.volatility is not Volatility.VOLATILE:
+        try:
+            return start(query.plan.sql(query.sources, narrow=True))
+        except (duckdb.Error, OSError) as error:
+            if translate(error).sqlstate is not SqlState.NUMERIC_VALUE_OUT_OF_RANGE:
+                raise
+    return start(query.sql)
 
 
 def _read(control: Control, lease: Lease, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

@@ -36,7 +36,7 @@ class SystemTable:
 
     def scan(self, session: Session, scan: Scan, values: Sequence[Value]) -> pa.Table:
         rows = self.rows(session, dict(_equalities(scan.predicate, values)))
-        return arrow_table(self.fields, rows).select(list(scan.columns) or [0])
+        return arrow_table(self.fields, rows).select(scan.columns or [self.fields[0].name])
 
 
 RELATIONS: dict[str, Relation] = {}
@@ -55,7 +55,11 @@ def _system_table(table: str, /, **columns: SqlType) -> Callable[[RowMaker], Row
     return register
 
 
-CALLER = _relation("caller", lambda session, _: [(session.pid,)], {"pid": INT4})
+def _caller(session: Session, wanted: Wanted) -> Iterator[Row]:
+    yield (session.pid,)
+
+
+CALLER = _relation("caller", _caller, {"pid": INT4})
 
 
 @_system_table(

@@ -90,6 +90,10 @@ class Transaction:
     def has_changed(self, datastore: Datastore, table: TableEntry) -> bool:
         return table.id in self._work.get(datastore, _NOTHING).tables
 
+    def sees_committed(self, datastore: Datastore, table: TableEntry) -> bool:
+        """Whether what it sees of the table is a version that others can see too."""
+        return not self._session.temporary.is_(datastore) and not self.has_changed(datastore, table)
+
     def staged(self, datastore: Datastore, table: TableEntry) -> StagedTable:
         """What has been staged for the table, perhaps nothing, on top of what the statement sees of it."""
         return self._staged(datastore, table) or StagedTable(table, self._committed(datastore, table))

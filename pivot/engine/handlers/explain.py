@@ -1,19 +1,25 @@
 """EXPLAIN: which files each scan reads, and DuckDB's operators without the generated SQL in them."""
 
+from __future__ import annotations
+
 import json
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from pivot.engine.binding import BoundQuery, bind
+from pivot.engine.binding import BoundQuery, TableScan, bind
 from pivot.engine.handlers.prepared import call_of
 from pivot.engine.handlers.registry import Call, Description, describe, describes, handles, run
 from pivot.engine.results import Outcome, listed
 from pivot.engine.running import cursor_for
+from pivot.engine.shortcuts import known_answer
 from pivot.model.errors import unsupported
 from pivot.model.types import JSON, TEXT, Field
 from pivot.sql import statements as st
 from pivot.sql.plan import Plan
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
 
 Node = dict[str, Any]
 
@@ -33,17 +39,17 @@ def explain(call: Call[st.Explain]) -> Outcome:
     if isinstance(statement.statement, st.Execute):
         inner = call_of(Call(session, statement.statement))
     started = time.perf_counter()
-    query = bind(session, _plan_of(inner), inner.values)
-    planned = time.perf_counter()
-
-    profiled = statement.analyze and isinstance(inner.statement, st.Query)
-    with cursor_for(session, query) as cursor:
-        sql = f"EXPLAIN ({'ANALYZE, ' if profiled else ''}FORMAT json) {query.sql}"
-        tree = json.loads(cursor.execute(sql, query.parameters or None).fetchall()[0][1])
-    operators = [node for root in (tree.get("operator", ()) if profiled else tree) for node in _nodes(root)]
-    report: Node = {"Scans": list(_scans(query, statement.verbose)), "Plan": operators[0] if operators else {}}
+    plan, is_query = _plan_of(inner), isinstance(inner.statement, st.Query)
+    if isinstance(inner.statement, st.Query) and (known := known_answer(session, inner.statement, plan, inner.values)):
+        planned = time.perf_counter()
+        scans, root = [known.scan] if known.scan else [], {"Node Type": "Result"}
+    else:
+        query = bind(session, plan, inner.values)
+        planned = time.perf_counter()
+        scans, root = query.scans, _operators(session, query, profiled=statement.analyze and is_query)
+    report: Node = {"Scans": list(_scans(scans, statement.verbose)), "Plan": root}
     if statement.analyze:
-        if not profiled:
+        if not is_query:
             outcome = run(inner)
             outcome.close()
             report["Rows Changed"] = outcome.rows_changed or 0
@@ -68,8 +74,16 @@ def _plan_of(call: Call[st.Statement]) -> Plan:
     return session.engine.plans.query(session, statement, call.types, call.values)
 
 
-def _scans(query: BoundQuery, verbose: bool) -> Iterator[Node]:
-    for scan in query.scans:
+def _operators(session: Session, query: BoundQuery, *, profiled: bool) -> Node:
+    with cursor_for(session, query) as cursor:
+        sql = f"EXPLAIN ({'ANALYZE, ' if profiled else ''}FORMAT json) {query.sql}"
+        tree = json.loads(cursor.execute(sql, query.parameters or None).fetchall()[0][1])
+    roots = tree.get("operator", ()) if profiled else tree
+    return next((node for root in roots for node in _nodes(root)), {"Node Type": "Result"})
+
+
+def _scans(scans: Sequence[TableScan], verbose: bool) -> Iterator[Node]:
+    for scan in scans:
         files = [scan.snapshot.files[index] for index in scan.files]
         described: Node = {
             "Relation Name": str(scan.name),
@@ -106,8 +120,7 @@ def _lines(report: Node) -> Iterator[str]:
             f" ({scan['Bytes']:,} bytes) from {scan['Source']}"
         )
         yield from (f"  {path}" for path in scan.get("Files", ()))
-    if report["Plan"]:
-        yield from _tree(report["Plan"], 0)
+    yield from _tree(report["Plan"], 0)
     if "Rows Changed" in report:
         yield f"Rows Changed: {report['Rows Changed']}"
     yield from (f"{key}: {report[key]:.3f} ms" for key in ("Planning Time", "Execution Time") if key in report)

@@ -1,10 +1,15 @@
-"""SELECT, VALUES and TABLE."""
+"""Queries, and WARM, which makes them quicker."""
 
 from pivot.engine.binding import bind
 from pivot.engine.handlers.registry import Call, Description, describes, handles
-from pivot.engine.results import Outcome
+from pivot.engine.results import Outcome, listed
 from pivot.engine.running import stream
+from pivot.engine.shortcuts import known_answer
+from pivot.model.errors import Notice, PivotError, SqlState
+from pivot.model.types import INT8, Field
 from pivot.sql import statements as st
+
+_WARMED = (Field("columns", INT8), Field("rows", INT8), Field("bytes", INT8))
 
 
 @describes(st.Query)
@@ -17,7 +22,29 @@ def describe_query(call: Call[st.Query]) -> Description:
 def query(call: Call[st.Query]) -> Outcome:
     session = call.session
     plan = session.engine.plans.query(session, call.statement, call.types, call.values)
-    return stream(session, bind(session, plan, call.values))
+    results = session.engine.results
+    key = results.key(session, plan, call.values)
+    if key and (cached := results.get(key)):
+        return cached
+    if known := known_answer(session, call.statement, plan, call.values):
+        rows = Outcome("SELECT {}", plan.columns, [known.row])
+    else:
+        rows = stream(session, bind(session, plan, call.values))
+    return results.keeping(key, rows) if key else rows
+
+
+@handles(st.Warm, columns=_WARMED)
+def warm(call: Call[st.Warm]) -> Outcome:
+    session = call.session
+    session.require_role("writer", "execute WARM")
+    table = session.names.table(call.statement.table)
+    if not session.transaction.sees_committed(*table):
+        message = f'cannot warm table "{table.entry.name}", which is temporary or has uncommitted changes'
+        raise PivotError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+    copy, has_all = session.engine.hot.warm(session.transaction.snapshot(*table), session.control.cursor)
+    if not has_all:
+        session.notify(Notice("only the columns that queries have read fit in the hot cache"))
+    return listed("WARM", _WARMED, [(len(copy.columns), copy.rows, copy.bytes)])
 
 
 @handles(st.Empty, snapshot=False)

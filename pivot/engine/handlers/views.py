@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from pivot.engine import catalog_edits, definitions, dependencies
 from pivot.engine.handlers.registry import Call, handles
-from pivot.engine.names import Found
-from pivot.engine.resolver import CurrentTable, SessionResolver
+from pivot.engine.names import Found, Table
+from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
 from pivot.model.catalog import Datastore, ViewEntry, ViewSource
 from pivot.model.errors import Notice, PivotError, SqlState
@@ -63,7 +63,7 @@ def _sources(resolver: SessionResolver, plan: Plan, home: Datastore) -> Iterator
         used = {
             column.key
             for scan in plan.scans
-            if isinstance(scan.relation.source, CurrentTable) and scan.relation.source.entry.id == found.entry.id
+            if isinstance(scan.relation.source, Table) and scan.relation.source.entry.id == found.entry.id
             for column in scan.relation.columns
             if column.name in scan.columns
         }

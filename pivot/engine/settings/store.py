@@ -25,6 +25,7 @@ class Settings:
         """`requested` is what the client asked for on connecting, which RESET goes back to."""
         self._initial = _DEFAULTS | dict(fixed) | {key.lower(): checked(key, text) for key, text in requested.items()}
         self._told: dict[str, str] = {}
+        self._changed: bool = True
         self._adopt(SettingValues({}, {}))
 
     def __getitem__(self, name: str) -> str:

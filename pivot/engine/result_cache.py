@@ -1,0 +1,68 @@
+"""Results that cannot differ from last time: the same plan and parameters over the same versions of its tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import pyarrow as pa
+
+from pivot.engine.names import Table
+from pivot.engine.results import Outcome
+from pivot.model.lru import Lru
+from pivot.model.types import Value
+from pivot.sql.plan import Plan, Volatility
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+_BYTES_PER_ENTRY = 4096
+_BYTES_PER_COLUMN = 512
+_MOST_BYTES = 16 << 20  # of one result; a stream holds no more than this back
+
+
+class ResultKey(NamedTuple):
+    plan: Plan
+    parameters: str  # their repr(), which tells 0.0 from -0.0
+    time_zone: str
+    versions: tuple[int, ...]
+
+
+class ResultCache:
+    def __init__(self, budget: int) -> None:
+        self.entries: Lru[ResultKey, Sequence[pa.RecordBatch]] = Lru(budget)
+
+    def key(self, session: Session, plan: Plan, values: Sequence[Value]) -> ResultKey | None:
+        """None if the result may not be cached. Getting the plan has already checked the user's permissions."""
+        enabled = self.entries.budget and session.settings.current["result_cache"] == "on"
+        if not enabled or not plan.scans or plan.volatility is not Volatility.IMMUTABLE:
+            return None
+        transaction = session.transaction
+        versions = []
+        for scan in plan.scans:
+            source = scan.relation.source
+            if not isinstance(source, Table) or not transaction.sees_committed(*source):
+                return None
+            versions.append(transaction.snapshot(*source).version)
+        return ResultKey(plan, repr(values), session.time_zone, tuple(versions))
+
+    def get(self, key: ResultKey) -> Outcome | None:
+        batches = self.entries.get(key)
+        return None if batches is None else Outcome("SELECT {}", key.plan.columns, batches)
+
+    def keeping(self, key: ResultKey, rows: Outcome) -> Outcome:
+        """The same rows, kept if they are read to the end and are few enough."""
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            kept: list[pa.RecordBatch] = []
+            size = _BYTES_PER_ENTRY + len(key.parameters) + 10 * sum(len(str(part)) for part in key.plan.parts)
+            for batch in rows.batches():
+                size += batch.get_total_buffer_size() + _BYTES_PER_COLUMN * batch.num_columns
+                kept = [*kept, batch] if size <= _MOST_BYTES else []
+                yield batch
+            if size <= _MOST_BYTES:
+                self.entries.put(key, kept, size)
+
+        outcome = Outcome("SELECT {}", key.plan.columns, batches(), live=True)
+        outcome.on_close.append(rows.close)
+        return outcome

@@ -1,0 +1,132 @@
+"""Answers that are known without running a query. Each is None unless it is certain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+
+from pivot.engine.binding import TableScan, evaluator_for, snapshot_of
+from pivot.engine.names import Found
+from pivot.execution.counting import total_rows
+from pivot.execution.pruning import files_fully_matching, prune
+from pivot.model.snapshot import Bounds, Column, DataFile
+from pivot.model.types import BARE_NUMERIC_SCALE, MAX_PRECISION, SqlType, Value
+from pivot.sql import shapes
+from pivot.sql.dialect.nodes import table_name
+from pivot.sql.plan import Plan
+from pivot.sql.statements import Query
+from pivot.values import parse_text
+
+if TYPE_CHECKING:
+    from pivot.engine.session import Session
+
+# The types whose Values Arrow takes as they are.
+_PLAIN = {
+    "bool": pa.bool_(),
+    "int2": pa.int16(),
+    "int4": pa.int32(),
+    "int8": pa.int64(),
+    "float8": pa.float64(),
+    "text": pa.string(),
+    "varchar": pa.string(),
+    "bytea": pa.binary(),
+}
+# The types whose bounds are in their own order. Floats are left out for the sake of -0 and NaN.
+_ORDERED = {name: _PLAIN[name] for name in ("int2", "int4", "int8", "text", "varchar")} | {
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+    "timestamptz": pa.timestamp("us", "UTC"),
+}
+
+
+class Answer(NamedTuple):
+    row: pa.RecordBatch
+    scan: TableScan | None = None
+
+
+def known_answer(session: Session, query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
+    if not plan.scans:
+        return _echo(query, plan, values)
+    return _from_metadata(session, query, plan, values) if len(plan.scans) == 1 else None
+
+
+def _echo(query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
+    """Pools and health checks send these all day."""
+    items = shapes.bare_values(query.tree)
+    if items is None or len(values) < len(plan.parameters):
+        return None
+    arrays = []
+    for item, (_, type_) in zip(items, plan.columns, strict=True):
+        if type_.name not in _PLAIN or type_.precision is not None:
+            return None
+        arrays.append(
+            pa.array([values[item] if isinstance(item, int) else parse_text(type_, item)], _PLAIN[type_.name])
+        )
+    return Answer(_row(arrays))
+
+
+def _from_metadata(session: Session, query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
+    """count, min and max, where every file is either ruled out or wanted whole."""
+    (scan,) = plan.scans
+    wanted = shapes.summaries(query.tree)
+    filtered = bool(query.tree.args.get("where"))
+    if wanted is None or (filtered and not scan.predicate_is_exact) or not (snapshot := snapshot_of(session, scan)):
+        return None
+    found = session.names.find(table_name(query.tree.args["from_"].this))
+    if not isinstance(found, Found) or found.kind != "table":  # a view's rows are not its table's
+        return None
+    evaluator = evaluator_for(session, values)
+    indexes = prune(snapshot, scan.predicate, evaluator)
+    if filtered and not set(indexes) <= set(files_fully_matching(snapshot, scan.predicate, evaluator)):
+        return None
+    files = [snapshot.files[index] for index in indexes]
+    arrays = []
+    for function, name in wanted:
+        column = snapshot.definition.column(name) if name else None
+        if name and (column is None or any(file.deletes for file in files)):
+            return None
+        array = _count(files, column) if column is None or function == "count" else _extreme(files, column, function)
+        if array is None:
+            return None
+        arrays.append(array)
+    return Answer(_row(arrays), TableScan(scan.relation.name, snapshot, (), "metadata"))
+
+
+def _count(files: Sequence[DataFile], column: Column | None) -> pa.Array | None:
+    rows = total_rows(files)
+    nulls = [_bounds(file, column).null_count for file in files] if column else []
+    return None if rows is None or None in nulls else pa.array([rows - sum(filter(None, nulls))], pa.int64())
+
+
+def _extreme(files: Sequence[DataFile], column: Column, function: str) -> pa.Array | None:
+    arrow_type = _ordered_type(column.type)
+    ends: list[Any] = []
+    for file in files:
+        bounds = _bounds(file, column)
+        if bounds.exact:
+            ends.append(bounds.lower if function == "min" else bounds.upper)
+        elif bounds.null_count is None or bounds.null_count != file.rows:
+            return None
+    pick = min if function == "min" else max
+    return None if arrow_type is None else pa.array([pick(ends) if ends else None], arrow_type)
+
+
+def _bounds(file: DataFile, column: Column) -> Bounds:
+    if column.key not in file.partition:
+        return file.bounds.get(column.key) or Bounds()
+    value = file.partition[column.key]
+    if value is None or not file.rows:
+        return Bounds(null_count=file.rows)
+    return Bounds(value, value, 0, exact=True)
+
+
+def _ordered_type(type_: SqlType) -> pa.DataType | None:
+    if type_.name == "numeric":
+        return pa.decimal128(MAX_PRECISION, BARE_NUMERIC_SCALE if type_.scale is None else type_.scale)
+    return _ORDERED.get(type_.name)
+
+
+def _row(arrays: Sequence[pa.Array]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(list(arrays), [f"c{n}" for n in range(len(arrays))])

@@ -1,0 +1,262 @@
+"""Which tables are worth a copy, and scans that use one where it helps."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import duckdb
+
+from pivot.execution.database import Database
+from pivot.execution.errors import translated
+from pivot.execution.hot.copies import Copier, Copy, identity
+from pivot.execution.hot.coverage import Copies, cost
+from pivot.execution.scan import Scanner, Source
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.lru import CacheUsage
+from pivot.model.snapshot import Column, Snapshot
+
+log = logging.getLogger(__name__)
+
+SCANS_TO_REPAY = 8  # a copy costs about this many scans of its files
+_LEAST_SHARE = 8  # a scan pruned to less than this part of a copy is quicker on Parquet
+_TAIL_SHARE = 4  # once newer files are this part of the large copy, it is made again
+_MOST_TABLES_WATCHED = 10_000
+_IDLE_SECONDS = 1.0
+
+
+class HotScan(NamedTuple):
+    source: Source
+    copies: tuple[Copy, ...]  # to be kept for as long as the query runs
+    parquet_files: int
+
+
+@dataclass(eq=False)
+class _Table:
+    copies: Copies = field(default_factory=Copies)
+    wanted: set[Hashable] = field(default_factory=set)  # the columns that scans have read
+    spent: int = 0  # on Parquet since the last copy, in rows
+    tail_spent: int = 0
+    patience: int = SCANS_TO_REPAY  # it grows when a copy fails or does not fit
+    spending_since: float = field(default_factory=time.monotonic)
+    used_at: float = 0.0
+
+
+class HotCache:
+    """Safe to use from any thread."""
+
+    def __init__(self, database: Database, scanner: Scanner, budget: int) -> None:
+        self._database = database
+        self._scanner = scanner
+        self._budget = budget
+        self._copier = Copier(scanner)
+        self._tables: dict[str, _Table] = {}
+        self._costs: WeakKeyDictionary[Snapshot, int] = WeakKeyDictionary()
+        self._due: dict[str, tuple[Snapshot, bool]] = {}  # and whether only the tail is to be made
+        self._changed = threading.Condition()
+        self._copying = threading.Lock()
+        self._cursor: duckdb.DuckDBPyConnection | None = None
+        self._closed = False
+        self._hits = self._misses = 0
+        self._thread = threading.Thread(target=self._work, name="pivot-hot-copies", daemon=True)
+        self._thread.start()
+
+    def scan(
+        self, snapshot: Snapshot, indexes: Sequence[int], names: Sequence[str], time_zone: str, *, committed: bool
+    ) -> HotScan | None:
+        """At least the rows of the files at `indexes`, and none that the snapshot lacks. None if no copy helps."""
+        if not self._budget or not indexes or not names:
+            return None
+        by_name = {column.name: column for column in snapshot.definition.columns}
+        columns = [by_name[name] for name in names]
+        whole = self._whole_cost(snapshot)
+        needed = whole if len(indexes) == len(snapshot.files) else cost(snapshot, indexes)
+        if needed * _LEAST_SHARE < whole:
+            return None
+        table = self._table(snapshot.table_id)
+        copies, rest = table.copies, indexes
+        used, selects = [], []
+        if copies.parts and copies.parts[0].has(columns):
+            for copy, coverage in zip(copies.parts, copies.beside(snapshot), strict=True):
+                others = [index for index in rest if index not in coverage.indexes]
+                if (cost(snapshot, rest) - cost(snapshot, others)) * _LEAST_SHARE > copy.rows:
+                    used.append(copy)
+                    selects.append(copy.select(columns, coverage.gone))
+                    rest = others
+        self._account(table, snapshot, columns, cost(snapshot, rest) if committed else 0, bool(used))
+        if not used:
+            return None
+        if not rest:
+            return HotScan(Source(f"({' UNION ALL '.join(selects)})"), tuple(used), 0)
+        tail = self._scanner.scan(snapshot, rest, names, False, time_zone)
+        return HotScan(Source(f"({' UNION ALL '.join([*selects, tail.sql])})", tail.tables), tuple(used), len(rest))
+
+    def warm(
+        self, snapshot: Snapshot, cursor: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
+    ) -> tuple[Copy, bool]:
+        """Copy all the columns, or else the ones read so far. Also returns whether that was all of them."""
+        if not self._budget:
+            raise PivotError(
+                SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, "the hot cache is off", hint='Set "hot_cache" above 0.'
+            )
+        table, everything = self._table(snapshot.table_id), snapshot.definition.columns
+        while not self._copying.acquire(timeout=0.05):
+            with cursor():  # which raises once the statement is cancelled
+                pass
+        try:
+            for columns in dict.fromkeys([everything, _wanted(table, snapshot)]):
+                with cursor() as opened:
+                    if columns and self._copy_table(opened, table, snapshot, columns, time.monotonic()):
+                        return table.copies.parts[0], columns == everything
+        finally:
+            self._copying.release()
+        raise PivotError(
+            SqlState.OUT_OF_MEMORY,
+            f"the table does not fit in the hot cache of {self._budget:,} bytes",
+            hint='Raise "hot_cache", or run your queries first, so that WARM knows which columns they read.',
+        )
+
+    def usage(self) -> CacheUsage:
+        with self._changed:
+            sizes = [table.copies.bytes for table in self._tables.values() if table.copies.parts]
+            return CacheUsage(len(sizes), sum(sizes), self._budget, self._hits, self._misses)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        while self._thread.is_alive():
+            if cursor := self._cursor:
+                with suppress(duckdb.Error):
+                    cursor.interrupt()
+            self._thread.join(0.05)
+
+    def _table(self, table_id: str) -> _Table:
+        with self._changed:
+            if table_id not in self._tables and len(self._tables) >= _MOST_TABLES_WATCHED:
+                self._tables = {id_: table for id_, table in self._tables.items() if table.copies.parts}
+            return self._tables.setdefault(table_id, _Table())
+
+    def _whole_cost(self, snapshot: Snapshot) -> int:
+        if (whole := self._costs.get(snapshot)) is None:
+            whole = self._costs[snapshot] = cost(snapshot, range(len(snapshot.files)))
+        return whole
+
+    def _account(self, table: _Table, snapshot: Snapshot, columns: Sequence[Column], spent: int, hit: bool) -> None:
+        """A copy is due once Parquet has cost as much as the copy would."""
+        with self._changed:
+            self._hits += hit
+            self._misses += not hit
+            table.wanted.update(map(identity, columns))
+            table.spent += spent
+            if hit:
+                table.used_at = time.monotonic()
+                table.tail_spent += spent
+            if not spent:
+                return
+            whole = self._whole_cost(snapshot)
+            if table.spent >= table.patience * whole:
+                self._due[snapshot.table_id] = snapshot, False
+            elif (
+                hit and table.tail_spent >= table.patience * (spent + sum(c.rows for c in table.copies.parts[1:])) // 2
+            ):
+                self._due.setdefault(snapshot.table_id, (snapshot, True))
+            else:
+                return
+            self._changed.notify()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._due and not self._closed:
+                    self._changed.wait(_IDLE_SECONDS)
+                if self._closed:
+                    return
+                table_id = next(iter(self._due), None)
+            with self._copying, self._database.cursor() as self._cursor:
+                if table_id is not None:
+                    self._refresh(self._cursor, table_id)
+                with suppress(duckdb.Error):
+                    self._copier.free_unused(self._cursor)
+
+    def _refresh(self, cursor: duckdb.DuckDBPyConnection, table_id: str) -> None:
+        table = self._table(table_id)
+        snapshot, only_tail = self._due[table_id]
+        try:
+            with translated():
+                done = only_tail and self._copy_tail(cursor, table, snapshot)
+                done = done or self._copy_table(cursor, table, snapshot, _wanted(table, snapshot), table.spending_since)
+        except Exception as error:  # losing a cache loses nothing
+            log.log(logging.DEBUG if self._closed else logging.WARNING, "could not make a hot copy: %s", error)
+            done = False
+        with self._changed:
+            del self._due[table_id]
+            table.tail_spent = 0
+            if not done:
+                table.patience *= 2
+                table.spent, table.spending_since = 0, time.monotonic()
+
+    def _copy_tail(self, cursor: duckdb.DuckDBPyConnection, table: _Table, snapshot: Snapshot) -> bool:
+        copies = table.copies
+        if not copies.parts:
+            return False
+        large, covered = copies.parts[0], copies.beside(snapshot)[0].indexes
+        newer = [index for index in range(len(snapshot.files)) if index not in covered]
+        columns = [column for column in snapshot.definition.columns if identity(column) in large.columns]
+        rows = sum(snapshot.files[index].rows or large.rows for index in newer)
+        if rows * _TAIL_SHARE > large.rows or len(columns) < len(large.columns):
+            return False
+        tail = self._copier.copy(cursor, snapshot, newer, columns, *copies.parts[1:])
+        return self._install(table, Copies((large, tail)), table.used_at)
+
+    def _copy_table(
+        self, cursor: duckdb.DuckDBPyConnection, table: _Table, snapshot: Snapshot, columns: Sequence[Column], at: float
+    ) -> bool:
+        """Room is made only from copies that nobody has used since `at`, so that two tables cannot take turns."""
+        held = table.copies
+        if len(held.parts) == 1 and held.parts[0].has(columns):
+            (coverage,) = held.beside(snapshot)
+            if len(coverage.indexes) == len(snapshot.files) and not coverage.gone:
+                return True
+        if not columns or _estimated_bytes(snapshot, columns) > self._room(table, at):
+            return False
+        copy = self._copier.copy(cursor, snapshot, range(len(snapshot.files)), columns)
+        if installed := self._install(table, Copies((copy,)), at):
+            table.spent, table.patience, table.spending_since = 0, SCANS_TO_REPAY, time.monotonic()
+        return installed
+
+    def _room(self, table: _Table, at: float) -> int:
+        with self._changed:
+            in_use = (other for other in self._tables.values() if other is not table and other.used_at >= at)
+            return self._budget - sum(other.copies.bytes for other in in_use)
+
+    def _install(self, table: _Table, copies: Copies, at: float) -> bool:
+        with self._changed:
+            if copies.bytes > self._room(table, at):
+                return False
+            table.copies, table.used_at = copies, time.monotonic()
+            excess = sum(other.copies.bytes for other in self._tables.values()) - self._budget
+            for other in sorted(self._tables.values(), key=lambda other: other.used_at) if excess > 0 else ():
+                if excess > 0:
+                    excess -= other.copies.bytes
+                    other.copies = Copies()
+        return True
+
+
+def _wanted(table: _Table, snapshot: Snapshot) -> tuple[Column, ...]:
+    return tuple(column for column in snapshot.definition.columns if identity(column) in table.wanted)
+
+
+def _estimated_bytes(snapshot: Snapshot, columns: Sequence[Column]) -> int:
+    """DuckDB compresses about as well as Parquet does, so this is the columns' share of the files."""
+
+    def weight(some: Sequence[Column]) -> int:
+        return sum(column.type.size if column.type.size > 0 else 16 for column in some)
+
+    return sum(file.size for file in snapshot.files) * weight(columns) // weight(snapshot.definition.columns)

@@ -1,0 +1,173 @@
+"""A cache never changes an answer."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pivot.engine import running
+from tests.support.compare import outcome
+from tests.support.server import fails_with, rows, value
+from tests.support.services import wait_until
+
+QUERIES = (
+    "SELECT * FROM t",
+    "SELECT count(*), min(k), max(k), max(at) FROM t",
+    "SELECT count(*) FROM t WHERE k > 20",
+    "SELECT at::date, at::text, sum(n) FROM t GROUP BY 1, 2",
+    "SELECT k, n FROM t WHERE at >= '2026-01-02' AND p = 1",
+    "SELECT a.k, count(*) FROM t a JOIN v b ON a.k = b.n GROUP BY 1",
+    "SELECT current_user, count(x) FROM t",
+)
+
+
+def source_of(db, sql):
+    return rows(db, f"EXPLAIN {sql}")[0][0].partition(" from ")[2]
+
+
+def usage(db, cache, column):
+    return value(db, f"SELECT {column} FROM system.caches WHERE name = %s", [cache])
+
+
+def change(dice):
+    key = dice.randrange(40)
+    return dice.choice(
+        [
+            f"INSERT INTO t (k, n, at, p) VALUES ({key}, {key % 7}, '2026-01-01 {key % 24}:30+00', {key % 2})",
+            f"INSERT INTO t (k, n, at, p) SELECT k + 1, n, at + interval '5h', p FROM t WHERE k = {key} AND n < 3",
+            f"UPDATE t SET n = n + 1 WHERE k = {key}",
+            f"DELETE FROM t WHERE k = {key}",
+            "ALTER TABLE t ADD COLUMN x int",
+            "ALTER TABLE t DROP COLUMN x",
+            f"UPDATE t SET x = k WHERE k > {key}",
+            "ALTER TABLE t RENAME n TO m; ALTER TABLE t RENAME k TO n; ALTER TABLE t RENAME m TO k",
+            f"CREATE OR REPLACE VIEW v AS SELECT n FROM t WHERE k <> {key}",
+            "COMPACT t FINAL",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_answers_are_the_same_with_every_cache_off(seed, start_server, bucket):
+    """Each of two worlds has a server that answers, and another that writes to the same bucket."""
+    dice, worlds = random.Random(seed), []
+    users = {"ann": {"auth": {"method": "trust"}, "role": "writer"}}
+    for name, caches in {"cached": {}, "plain": {"hot_cache": 0, "result_cache": 0}}.items():
+        store = {"kind": "pivot", "location": f"{bucket.location}/{name}", "default": True, "compact": False}
+        keys = {"datastores": {"lake": store}, "secrets": {"key": bucket.secret()}, "users": users}
+        server = start_server(name, **keys, **caches)
+        if caches:
+            server.engine.plans.plans.budget = server.engine.plans.statements.budget = 0
+        worlds.append([server.connect(), server.connect(user="ann"), start_server(f"{name}2", **keys).connect()])
+
+    def both(who, sql):
+        cached, plain = (outcome(world[who], sql) for world in worlds)
+        assert cached == plain or (sql.startswith("COMPACT") and cached[0] == plain[0]), sql
+
+    both(0, "CREATE TABLE t (k int, n int, at timestamptz, p int) WITH (partition_by = 'p')")
+    both(
+        0,
+        "INSERT INTO t SELECT n, n % 5, '2026-01-01'::timestamptz + n * interval '1h', n % 2 FROM generate_series(0, 39) n",
+    )
+    both(0, "CREATE VIEW v AS SELECT n FROM t")
+    for _ in range(60):
+        who, roll = dice.randrange(2), dice.random()
+        if roll < 0.35:
+            both(who, change(dice))
+        elif roll < 0.5:
+            for sql in ("BEGIN", change(dice), *dice.sample(QUERIES, 2), dice.choice(["COMMIT", "ROLLBACK"])):
+                both(who, sql)
+        elif roll < 0.65:
+            for connection, sql in ((2, "REFRESH"), (2, change(dice)), (who, "REFRESH")):
+                both(connection, sql)
+        elif roll < 0.8:
+            both(who, f"SET TIME ZONE '{dice.choice(['UTC', 'Asia/Tokyo', 'America/Lima'])}'")
+        else:
+            worlds[0][0].execute("WARM t")
+        for sql in dice.sample(QUERIES, 3):
+            both(dice.randrange(2), sql)
+    assert all(usage(worlds[0][0], cache, "hits") > 10 for cache in ("hot", "result", "plan"))
+    for connection in worlds[0] + worlds[1]:
+        connection.close()
+
+
+def test_a_much_read_table_becomes_hot_in_the_columns_read(start_server):
+    with start_server(result_cache=0).connect() as db:
+        db.execute("CREATE TABLE t AS SELECT n, md5(n::text) AS wide FROM generate_series(1, 200000) n")
+        total = "SELECT sum(n) FROM t"
+        assert source_of(db, total) == "Parquet"
+        wait_until(lambda: value(db, total) and source_of(db, total) == "hot copy", "the copy")
+        assert source_of(db, "SELECT max(wide || '') FROM t") == "Parquet"
+        narrow = usage(db, "hot", "bytes")
+
+        for n in range(1, 11):
+            db.execute("INSERT INTO t VALUES (%s, '')", [-n])
+        assert source_of(db, total) == "hot copy and 10 Parquet"
+        expected = 200000 * 200001 // 2 - 55
+        wait_until(lambda: value(db, total) == expected and source_of(db, total) == "hot copy", "the tail's copy")
+        db.execute("DELETE FROM t WHERE n = -10")
+        assert (value(db, total), source_of(db, total)) == (expected + 10, "hot copy")
+
+        assert rows(db, "WARM t")[0][:2] == (2, 200009)
+        assert usage(db, "hot", "bytes") > 2 * narrow
+
+
+def test_the_hot_cache_keeps_to_its_budget(start_server):
+    with start_server(hot_cache="6m").connect() as db:
+        for table, count in {"a": 200000, "b": 200000, "big": 600000}.items():
+            db.execute(f"CREATE TABLE {table} AS SELECT n, md5(n::text) AS wide FROM generate_series(1, {count}) n")
+        db.execute("CREATE TABLE small AS TABLE a LIMIT 1")
+        with fails_with("53200", "does not fit"):
+            db.execute("WARM big")
+        db.execute("SELECT sum(n) FROM big")
+        assert rows(db, "WARM big")[0][0] == 1
+        for table in ("a", "b"):
+            db.execute(f"SELECT sum(n) FROM {table}; WARM {table}")
+            assert usage(db, "hot", "bytes") <= 6 << 20
+
+
+def test_only_certain_results_are_cached(db):
+    db.execute("CREATE TABLE t AS SELECT 1 AS x; CREATE TEMP TABLE scratch AS SELECT 1 AS x")
+
+    def is_cached(sql):
+        before = usage(db, "result", "hits")
+        for _ in range(2):
+            db.execute(sql)
+        return usage(db, "result", "hits") > before
+
+    assert is_cached("SELECT x + 1 FROM t")
+    for column in ("random()", "now()", "clock_timestamp()", "gen_random_uuid()", "current_setting('timezone')"):
+        assert not is_cached(f"SELECT {column} FROM t"), column
+    assert not is_cached("SELECT x FROM t TABLESAMPLE BERNOULLI (50)")
+    assert not is_cached("TABLE scratch")
+    db.execute("SET result_cache = off")
+    assert not is_cached("SELECT x + 1 FROM t")
+
+
+def test_count_min_and_max_come_from_metadata(db, schema):
+    db.execute("CREATE TABLE t (k int, d date, f float8, s text); SET result_cache = off")
+    db.execute("INSERT INTO t VALUES (1, '2026-01-01', 1, 'a'), (NULL, NULL, 'NaN', repeat('z', 300))")
+    db.execute("INSERT INTO t VALUES (7, NULL, 2, 'b')")
+    summary = "SELECT count(*), count(k), min(k), max(k), max(d) FROM t"
+    assert source_of(db, summary) == source_of(db, "SELECT count(*) FROM t WHERE k > 5") == "metadata"
+    assert [str(one) for one in rows(db, summary)[0]] == ["3", "2", "1", "7", "2026-01-01"]
+    assert value(db, "SELECT count(*) FROM t WHERE k > 5") == 1
+    assert value(db, "SELECT count(*) FROM t WHERE k > 0") == 2
+    assert (str(value(db, "SELECT max(f) FROM t")), value(db, "SELECT max(s) FROM t")) == ("nan", "z" * 300)
+    assert rows(db, "SELECT count(*), max(k) FROM t WHERE k > 100") == [(0, None)]
+
+
+def test_heavy_queries_queue_and_a_cheap_one_does_not(start_server, monkeypatch):
+    monkeypatch.setattr(running, "HEAVY_SCAN_BYTES", 1)
+    server = start_server(max_concurrent_queries=1)
+    with server.connect() as db, server.connect() as first, server.connect() as second, ThreadPoolExecutor(2) as pool:
+        db.execute("CREATE TABLE t AS SELECT 60 AS seconds")
+        state = "SELECT state FROM system.queries WHERE pid = %s AND query LIKE '%%FROM t'"
+        slow = pool.submit(first.execute, "SELECT pg_sleep(seconds) FROM t")
+        wait_until(lambda: server.engine.admission.running, "the first to run")
+        queued = pool.submit(value, second, "SELECT seconds FROM t")
+        wait_until(lambda: rows(db, state, [second.info.backend_pid]) == [("queued",)], "the second to queue")
+        first.cancel_safe()
+        with fails_with("57014"):
+            slow.result()
+        assert queued.result() == 60
