@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,10 @@ class Database:
         self, name: str, function: Callable[..., Any], parameters: Sequence[SqlType], returns: SqlType
     ) -> None:
         """A Python function with side effects, called for every row, nulls and all."""
+        # DuckDB counts a function's parameters from its signature.
+        function.__signature__ = Signature(  # type: ignore[attr-defined]
+            [Parameter(f"a{n}", Parameter.POSITIONAL_ONLY) for n in range(len(parameters))]
+        )
         self._connection.create_function(
             name,
             function,
