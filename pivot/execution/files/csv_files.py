@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import duckdb
@@ -57,6 +57,14 @@ class _Column:
     evidence: set[str] = field(default_factory=set)  # trimmed values that its reading has to account for
     reading: Reading = AS_TEXT
     checked: bool = False
+    padded: bool = False  # some value has to be trimmed, which the others are spared
+
+    def learn(self, values: Iterable[str]) -> None:
+        for value in values:
+            trimmed = value.strip(" \t")
+            self.padded = self.padded or not trimmed or trimmed != value
+            if trimmed:
+                self.evidence.add(trimmed)
 
     @property
     def markers(self) -> set[str]:
@@ -77,7 +85,7 @@ class _Column:
     @property
     def input(self) -> str:
         """What the reading is given. Text is never trimmed."""
-        if self.reading.is_text:
+        if self.reading.is_text or not (self.padded or self.markers):
             return self.raw
         trimmed = f"trim({self.raw}, ' \t')"
         return f"CASE WHEN {trimmed} NOT IN ({_listed(['', *self.markers])}) THEN {trimmed} END"
@@ -143,10 +151,7 @@ class _Survey:
                 if len(row.cells) == len(table.names)
             ]
             for name, cells in zip(table.names, zip(*rows, strict=True), strict=False):
-                columns[name].evidence.update(
-                    cell.strip(" \t") for cell in set(cells).difference(options.nullstr or ())
-                )
-                columns[name].evidence.discard("")
+                columns[name].learn(set(cells).difference(options.nullstr or [""]))
         return list(columns.values())
 
     def _declared_types(self, names: Sequence[str]) -> dict[str, SqlType]:
@@ -225,15 +230,12 @@ class _Survey:
         if holding_nul := [value for value in misfits if "\0" in value]:
             hint = "PostgreSQL's text cannot hold it. If the file is UTF-16, give encoding => 'utf-16-le'."
             raise self._error(column, holding_nul, "holds a NUL character", hint, SqlState.CHARACTER_NOT_IN_REPERTOIRE)
-        if column.reading.is_text or column.evidence.issuperset(misfits):
+        before, was_typed = (column.reading, column.input), column.reading is not NO_VALUES
+        column.learn(misfits)
+        if not self._choose(column):
+            return
+        if (column.reading, column.input) == before or (was_typed and column.reading is AS_TEXT):
             self._give_up(column, misfits)
-        else:
-            before, was_typed = (column.reading, column.markers), column.reading is not NO_VALUES
-            column.evidence.update(misfits)
-            if not self._choose(column):
-                return
-            if (column.reading, column.markers) == before or (was_typed and column.reading is AS_TEXT):
-                self._give_up(column, misfits)
 
     def _give_up(self, column: _Column, misfits: Sequence[str]) -> None:
         if column.declared:

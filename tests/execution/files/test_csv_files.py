@@ -171,6 +171,8 @@ def test_no_value_is_changed_to_fit_a_type(read, values, type_, printed):
         ("1", "1.125", "numeric(18,3)", "1.125"),
         ("1.5", "1" * 20, "numeric(38,1)", "1" * 20 + ".0"),
         ("", "5", "bigint", "5"),
+        ("1", " 2 ", "bigint", "2"),
+        ("1", " ", "bigint", None),
         ("1", "n/a", "bigint", None),
         ("01/02/2024", "13/02/2024", "date", "2024-02-13"),
         ("2024-01-01", "2024-01-01 00:00:01", "timestamp without time zone", "2024-01-01 00:00:01"),
