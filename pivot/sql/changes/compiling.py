@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, quote_text
+from pivot.model.predicate import AllOf
 from pivot.model.types import INT8, TEXT, UNKNOWN, Field, SqlType
 from pivot.sql import statements as st
 from pivot.sql.binder import calls, expressions, queries, references
@@ -26,6 +27,8 @@ from pivot.sql.planner import _as_result
 from pivot.sql.typed.casts import assign
 from pivot.sql.typed.catalog import LOOKUP
 from pivot.sql.typed.expr import Expr, Parameter, constant
+
+_EVERY_ROW = AllOf(())
 
 
 def plan_bound(bind: Callable[[Scope], Query], resolver: Resolver, types: Sequence[SqlType | None] = ()) -> Plan:
@@ -59,15 +62,19 @@ def plan_change(
 
     plan = plan_bound(bind, resolver, parameter_types)
     returning = plan.columns[len(target.columns) + (0 if appends_only else 3) :] if statement.returning else None
-    exact = [place for place, scan in enumerate(plan.scans) if scan.predicate_is_exact]
-    return ChangePlan(
-        target,
-        plan,
-        returning,
-        appends_only,
-        depends_on_all_rows=_inserts_if_absent(statement),
-        exact_scan=exact[0] if exact and isinstance(statement, st.Delete) and returning is None else None,
-    )
+    change = ChangePlan(target, plan, returning, appends_only, _inserts_if_absent(statement))
+    if isinstance(statement, st.Delete) and not statement.sources and not statement.returning:
+        return _dropping_files(change, unconditional=statement.where is None)
+    return change
+
+
+def _dropping_files(change: ChangePlan, unconditional: bool) -> ChangePlan:
+    scans = list(change.plan.scans)
+    place = next(place for place, scan in enumerate(scans) if scan.row_identity)
+    if unconditional:
+        scans[place] = replace(scans[place], predicate=_EVERY_ROW, predicate_is_exact=True)
+    plan = replace(change.plan, scans=tuple(scans))
+    return replace(change, plan=plan, exact_scan=place if scans[place].predicate_is_exact else None)
 
 
 def plan_load(target: Relation, source: Relation, resolver: Resolver, where: exp.Expr | None = None) -> ChangePlan:

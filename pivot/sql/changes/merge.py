@@ -29,12 +29,11 @@ def bind_merge(statement: st.Merge, rows: Rows) -> Changed:
     in_source = _join(statement, old, source, cases, rows)
 
     def first_of(case: st.MergeCase) -> str:
-        arms = [
-            f"WHEN {rows.condition(when.condition, 'MERGE WHEN conditions', seen[case]).sql if when.condition else 'true'}"
-            f" THEN {number if number in acting else 'NULL'}"
-            for number, when in enumerate(statement.whens)
-            if when.case == case
-        ]
+        arms = []
+        for number, when in enumerate(statement.whens):
+            if when.case == case:
+                test = rows.condition(when.condition, "WHEN", seen[case]).sql if when.condition else "true"
+                arms.append(f"WHEN {test} THEN {number if number in acting else 'NULL'}")
         return f"CASE {' '.join(arms)} END" if arms else "NULL"
 
     clause = rows.column(

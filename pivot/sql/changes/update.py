@@ -30,7 +30,7 @@ def _matching(statement: st.Update | st.Delete, rows: Rows) -> tuple[OldRows, Na
         test = rows.condition(statement.where, "WHERE", names)
         pruning.push(test.if_true, old.source.slots + sources.slots)
         rows.keep(test.sql)
-        scan.is_exact = not statement.sources and all(pruning.is_complete(pushed) for pushed, _ in scan.conditions)
+        scan.is_exact = not statement.sources and pruning.is_complete(test.if_true)
     if statement.sources:
         match = rows.column(f"row_number() OVER (PARTITION BY {old.identity})")
         rows.keep(f"{match} = 1")
