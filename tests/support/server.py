@@ -146,8 +146,9 @@ def connect(server, schema):
     with ExitStack() as stack:
 
         def opened(**options):
-            connection = server.connect(options=f"-c search_path={schema}", **options)
+            connection = server.connect(**options)
             stack.callback(connection.close)
+            connection.pgconn.exec_(f"SET search_path = {schema}".encode())
             return connection
 
         yield opened
