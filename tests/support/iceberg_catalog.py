@@ -120,6 +120,7 @@ class Lake:
 
     def __init__(self, uri, folders=(), storage=None, secret=None, clock=None, **config):
         self.storage = storage or Storage()
+        self.scanner = Scanner(self.storage)
         settings, secret = IcebergDatastoreConfig(uri=uri, **config), secret and IcebergSecret(**secret)
         self.datastore = IcebergDatastore("lake", settings, secret, self.storage, clock or Clock(), folders)
 
@@ -132,7 +133,7 @@ class Lake:
     def rows(self, select="*", where="true", snapshot=None, predicate=ANYTHING):
         snapshot = snapshot or self.snapshot()
         names = [column.name for column in snapshot.definition.columns]
-        source = Scanner(self.storage).scan(snapshot, prune(snapshot, predicate, Evaluator()), names, time_zone="UTC")
+        source = self.scanner.scan(snapshot, prune(snapshot, predicate, Evaluator()), names, time_zone="UTC")
         with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as duck:
             duck.execute("SET TimeZone = 'UTC'")
             for filesystem in self.storage.filesystems():
