@@ -63,6 +63,7 @@ class Lookup:
     template: str
     relations: tuple[Relation, ...] = ()
     volatile: bool = False
+    returns_set: bool = False  # the template yields a list with an element for each row; a struct is several columns
 
 
 class Resolver(Protocol):
@@ -107,16 +108,21 @@ class Volatility(IntEnum):
 class Plan:
     """A query in DuckDB's SQL with PostgreSQL's meaning. It does not depend on any table's files.
 
-    Parameters are `$1`, `$2`, …, and transaction time is the timestamptz parameter `$now`; not all need occur.
-    Result columns have their types' `duckdb` types, under any names.
+    Parameters are `$p1`, `$p2`, …, and transaction time is the timestamptz parameter `$now`; not all need occur.
+    Result columns have their types' `duckdb` types, under any names; regclass and its kin are (oid, name) structs.
     """
 
     parts: tuple[str | int, ...]  # SQL text, and holes as indexes into `scans`
     scans: tuple[Scan, ...]
     columns: tuple[Field, ...]
     parameters: tuple[SqlType, ...] = ()
-    bound_names: frozenset[str] = field(default_factory=frozenset)  # "1", "2", "now": the parameters that occur
+    bound_names: frozenset[str] = field(default_factory=frozenset)  # "p1", "p2", "now": the parameters that occur
     volatility: Volatility = Volatility.IMMUTABLE
 
-    def sql(self, sources: Sequence[str]) -> str:
-        return "".join(part if isinstance(part, str) else sources[part] for part in self.parts)
+    # The same query with decimal arithmetic in 64 bits, which is much faster. It gives the same rows, or else fails
+    # with 22003 before its first row, and then `parts` must be run instead. None where it would be no different.
+    narrow_parts: tuple[str | int, ...] | None = None
+
+    def sql(self, sources: Sequence[str], narrow: bool = False) -> str:
+        parts = self.narrow_parts if narrow and self.narrow_parts else self.parts
+        return "".join(part if isinstance(part, str) else sources[part] for part in parts)

@@ -1,0 +1,117 @@
+"""What names mean at one place in a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlglot import exp
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.names import MAIN_SCHEMA, Name, TableName
+from pivot.sql.binder.state import Level, Statement
+from pivot.sql.plan import Resolver
+from pivot.sql.typed.expr import Expr
+
+if TYPE_CHECKING:
+    from pivot.sql.binder.query import Query
+
+
+class Named(NamedTuple):
+    name: str
+    value: Expr
+
+
+@dataclass(eq=False, slots=True)
+class Range:
+    """A FROM item, as a qualified name sees it."""
+
+    name: str
+    columns: list[Named]
+    hidden: list[Named] = field(default_factory=list)  # reached by name only
+    table: TableName | None = None  # set when it has no alias, so that a schema can qualify it
+    scalar: bool = False  # a function that yields plain values, which its name then stands for
+    null_extended: bool = False
+
+    def answers_to(self, name: Name) -> bool:
+        if name[-1] != self.name or len(name) == 1:
+            return name[-1] == self.name
+        if self.table is None:
+            return False
+        datastore, schema, _ = self.table
+        schemas = [schema, *["public"] * (schema == MAIN_SCHEMA)]
+        return name[:-1] in [(datastore,), *((each,) for each in schemas), *((datastore, each) for each in schemas)]
+
+
+@dataclass(slots=True)
+class Names:
+    """What some FROM items make visible."""
+
+    ranges: list[Range] = field(default_factory=list)
+    columns: list[Named] = field(default_factory=list)  # what `*` and unqualified names see
+
+    def __add__(self, other: Names) -> Names:
+        for added in other.ranges:
+            for present in self.ranges:
+                tables = (added.table, present.table)
+                if added.name == present.name and (None in tables or added.table == present.table):
+                    raise PivotError(SqlState.DUPLICATE_ALIAS, f'table name "{added.name}" specified more than once')
+        return Names(self.ranges + other.ranges, self.columns + other.columns)
+
+
+def only(columns: list[Named], name: str) -> Expr | None:
+    found = [column.value for column in columns if column.name == name]
+    if len(found) > 1:
+        raise PivotError(SqlState.AMBIGUOUS_COLUMN, f'column reference "{name}" is ambiguous')
+    return found[0] if found else None
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    statement: Statement
+    resolver: Resolver
+    level: Level
+    parent: Scope | None = None
+    names: Names = field(default_factory=Names)
+    # Each WITH query in sight, as a function that makes one more reader of it.
+    shared: Mapping[str, Callable[[Scope], tuple[str, list[Named]]]] = field(default_factory=dict)
+
+    def bind(self, node: exp.Expr) -> Expr:
+        return self.statement.bind_expression(node, self)
+
+    def query(self, node: exp.Expr) -> Query:
+        return self.statement.bind_query(node, self)
+
+    def inner(self) -> Scope:
+        """The empty scope of a query nested in this one."""
+        return Scope(self.statement, self.resolver, Level(self.level.depth + 1), self, Names(), self.shared)
+
+    def seeing(self, names: Names) -> Scope:
+        return replace(self, names=names)
+
+    def outwards(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def column(self, name: str) -> Expr | None:
+        return next((found for scope in self.outwards() if (found := only(scope.names.columns, name))), None)
+
+    def range(self, name: Name) -> Range | None:
+        for scope in self.outwards():
+            found = [candidate for candidate in scope.names.ranges if candidate.answers_to(name)]
+            if len(found) > 1:
+                raise PivotError(SqlState.AMBIGUOUS_ALIAS, f'table reference "{name[-1]}" is ambiguous')
+            if found:
+                return found[0]
+        return None
+
+    def no_such_column(self, written: str, name: str) -> PivotError:
+        visible = [column.name for scope in self.outwards() for column in scope.names.columns]
+        close = [other for other in visible if other.lower() == name.lower() and other != name]
+        close = close or get_close_matches(name[:100], visible, 1, 0.75)
+        hint = f'Perhaps you meant to reference the column "{close[0]}".' if close else None
+        return PivotError(SqlState.UNDEFINED_COLUMN, f"column {written} does not exist", hint=hint)

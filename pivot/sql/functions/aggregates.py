@@ -1,0 +1,144 @@
+"""General and statistical aggregates."""
+
+from __future__ import annotations
+
+from decimal import Context, Decimal
+from functools import partial
+
+from pivot.model.types import INT8, INTERVAL, MAX_PRECISION, NUMERIC, array_of, numeric
+from pivot.sql.typed import decimals
+from pivot.sql.typed.casts import coerce
+from pivot.sql.typed.comparison import require_order
+from pivot.sql.typed.expr import Expr, typed
+from pivot.sql.typed.helpers import python_function
+from pivot.sql.typed.kinds import unconstrained
+from pivot.sql.typed.overloads import call
+from pivot.sql.typed.reading import EXACT
+from pivot.sql.typed.registry import Aggregator, define_aggregate
+
+_WHOLE = numeric(None, 0)
+
+define_aggregate("count() -> int8", lambda over: over("count", "*"))
+define_aggregate("count(any) -> int8", "count")
+define_aggregate("bool_and every(bool) -> bool", "bool_and")
+define_aggregate("bool_or(bool) -> bool", "bool_or")
+for _name in ("bit_and", "bit_or", "bit_xor"):
+    define_aggregate(f"{_name}(int2|int4|int8) -> same", _name)
+
+
+def _exact_sum(over: Aggregator, value: Expr) -> Expr:
+    if value.type.name == "numeric":
+        return Expr(over("sum", value), unconstrained(value.type))
+    return typed(over("sum", value), _WHOLE)
+
+
+def _exact_mean(over: Aggregator, value: Expr) -> Expr:
+    return decimals.divide(_exact_sum(over, value), coerce(Expr(over("count", value), INT8), NUMERIC))
+
+
+def _interval_sum(over: Aggregator, value: Expr) -> Expr:
+    """DuckDB has no sum of intervals, and its mean is not PostgreSQL's."""
+    return Expr(
+        f"list_reduce(nullif(list_filter({over('list', value)}, lambda x: x IS NOT NULL), []), lambda x, y: x + y)",
+        INTERVAL,
+    )
+
+
+define_aggregate("sum(int2|int4) -> int8", "sum")
+define_aggregate("sum(int8|numeric) -> numeric", _exact_sum)
+define_aggregate("sum(float4|float8) -> same", "sum")
+define_aggregate("sum(interval) -> interval", _interval_sum)
+define_aggregate("avg(int2|int4|int8|numeric) -> numeric", _exact_mean)
+define_aggregate("avg(float4|float8) -> float8", "avg")
+define_aggregate(
+    "avg(interval) -> interval",
+    lambda over, value: call("/", _interval_sum(over, value), Expr(f"nullif({over('count', value)}, 0)", INT8)),
+)
+
+
+def _extreme(function: str, over: Aggregator, value: Expr) -> Expr:
+    require_order(value.type)
+    return Expr(over(function, value), value.type if value.type.name == "bpchar" else unconstrained(value.type))
+
+
+_ORDERED = "int2|int4|int8|numeric|float4|float8|text|bpchar|oid|date|time|timestamp|timestamptz|interval"
+for _name in ("min", "max"):
+    define_aggregate(f"{_name}({_ORDERED}|bool|uuid|bytea|anyarray) -> same", partial(_extreme, _name))
+
+
+def _array_agg(over: Aggregator, value: Expr) -> Expr:
+    return typed(
+        over("list", value), array_of(value.type if value.type.name == "bpchar" else unconstrained(value.type))
+    )
+
+
+def _string_agg(over: Aggregator, value: Expr, separator: Expr) -> str:
+    if value.type.name == "text" and isinstance(separator.value, str):
+        return over("string_agg", value, separator)
+    # Each value brings the separator that goes before it, and the first one's is dropped.
+    empty = f"CAST('' AS {value.type.duckdb})"
+    pairs = over("list", f"[coalesce({separator.sql}, {empty}), {value.sql}]")
+    pieces = f"flatten(list_filter({pairs}, lambda pair: pair[2] IS NOT NULL))[2:]"
+    if value.type.name == "text":
+        return f"list_aggr({pieces}, 'string_agg', '')"
+    return f"from_hex(list_aggr(list_transform({pieces}, lambda piece: hex(piece)), 'string_agg', ''))"
+
+
+define_aggregate("array_agg(any) -> anyarray", _array_agg)
+define_aggregate("string_agg(text|bytea, text|bytea) -> same", _string_agg)
+
+
+def _exact_spread(sample: bool, root: bool, over: Aggregator, value: Expr) -> Expr:
+    number = coerce(value, NUMERIC)
+    square = decimals.multiply(number, number)
+    if over.distinct:
+        squares = f"list_sum(list_transform({over('list', number)}, lambda x: {decimals.multiply(*[Expr('x', number.type)] * 2).sql}))"
+    else:
+        squares = over("sum", square)
+    least_scale = 2 * (number.type.scale or 0)
+    return typed(
+        f"pivot_spread({over('count', value)}, {over('sum', value)}, {squares}, {least_scale}, {sample}, {root})",
+        NUMERIC,
+    )
+
+
+def _spread(count: int, total: str, squares: str, least_scale: int, sample: bool, root: bool) -> str | None:
+    """(n·Σx² − (Σx)²) / (n·(n − 1)), rounded where PostgreSQL rounds it."""
+    if count <= sample:
+        return None
+    numerator = EXACT.subtract(EXACT.multiply(count, Decimal(squares)), EXACT.multiply(Decimal(total), Decimal(total)))
+    if numerator <= 0:
+        return "0"
+    variance = decimals.quotient(numerator, Decimal(count * (count - sample)), least_scale, MAX_PRECISION)
+    return format(EXACT.quantize(variance.sqrt(Context(prec=100)), variance) if root else variance, "f")
+
+
+python_function("pivot_spread", ("BIGINT", "VARCHAR", "VARCHAR", "INTEGER", "BOOLEAN", "BOOLEAN"), "VARCHAR", _spread)
+
+for _name, _native in (
+    ("var_samp variance", "var_samp"),
+    ("var_pop", "var_pop"),
+    ("stddev_samp stddev", "stddev_samp"),
+    ("stddev_pop", "stddev_pop"),
+):
+    define_aggregate(f"{_name}(float4|float8) -> float8", _native)
+    define_aggregate(
+        f"{_name}(int2|int4|int8|numeric) -> numeric", partial(_exact_spread, "samp" in _native, "stddev" in _native)
+    )
+
+for _name in ("covar_pop", "covar_samp", "regr_avgx", "regr_avgy", "regr_sxx", "regr_syy", "regr_sxy", "regr_r2"):
+    define_aggregate(f"{_name}(float8, float8) -> float8", _name)
+define_aggregate("regr_count(float8, float8) -> int8", "regr_count")
+
+
+def _unless_constant(function: str, over: Aggregator, y: Expr, x: Expr) -> str:
+    """DuckDB gives NaN, or fails, where a variable does not vary."""
+    sxx, syy, sxy = (over(name, y, x) for name in ("regr_sxx", "regr_syy", "regr_sxy"))
+    if function == "corr":
+        return f"{sxy} / sqrt(nullif({sxx} * {syy}, 0))"
+    slope = f"{sxy} / nullif({sxx}, 0)"
+    return slope if function == "regr_slope" else f"{over('regr_avgy', y, x)} - {over('regr_avgx', y, x)} * {slope}"
+
+
+for _name in ("corr", "regr_slope", "regr_intercept"):
+    define_aggregate(f"{_name}(float8, float8) -> float8", partial(_unless_constant, _name))

@@ -1,0 +1,52 @@
+"""Arithmetic on dates, times and intervals."""
+
+from __future__ import annotations
+
+from pivot.model.errors import SqlState
+from pivot.sql.typed.expr import failure
+from pivot.sql.typed.helpers import macro
+from pivot.sql.typed.registry import define
+
+
+def _either_way(left: str, right: str, returns: str, template: str, operator: str = "+") -> None:
+    define(f"{operator}({left}, {right}) -> {returns}", template)
+    swapped = template.replace("{0}", "{other}").replace("{1}", "{0}").replace("{other}", "{1}")
+    define(f"{operator}({right}, {left}) -> {returns}", swapped)
+
+
+_either_way("date", "int4", "date", "{0} + {1}")
+_either_way("date", "time", "timestamp", "{0} + {1}")
+_either_way("date", "interval", "timestamp", "{0} + {1}")
+define("-(date, int4) -> date", "{0} - {1}")
+define("-(date, interval) -> timestamp", "{0} - {1}")
+for _type in ("timestamp", "timestamptz", "time"):
+    _either_way(_type, "interval", _type, "{0} + {1}")
+    define(f"-({_type}, interval) -> {_type}", "{0} - {1}")
+define("+(interval, interval) -> interval", "{0} + {1}")
+define("-(interval, interval) -> interval", "{0} - {1}")
+define("-(interval) -> interval", "- {0}")
+
+_INFINITE = failure(SqlState.DATETIME_FIELD_OVERFLOW, "cannot subtract infinite dates or timestamps")
+_UNLESS_INFINITE = f"CASE WHEN isinf({{0}}) OR isinf({{1}}) THEN {_INFINITE} ELSE %s END"
+define("-(date, date) -> int4", _UNLESS_INFINITE % "{0} - {1}")
+define("-(timestamp, timestamp) -> interval", _UNLESS_INFINITE % "{0} - {1}")
+# DuckDB would count days on the session's calendar; PostgreSQL's are 24 hours long.
+define(
+    "-(timestamptz, timestamptz) -> interval",
+    _UNLESS_INFINITE % "make_timestamp(epoch_us({0})) - make_timestamp(epoch_us({1}))",
+)
+define("-(time, time) -> interval", "to_microseconds(epoch_us({0}) - epoch_us({1}))")
+
+# Fractions of months spill into days, and fractions of days into the time of day, rounded as PostgreSQL does.
+macro(
+    "pivot_interval_from_fractions(months_, days_, micros_)",
+    """invoke(lambda m, d, us: invoke(lambda spilt: invoke(lambda secs:
+            to_months(CAST(trunc(m) AS INTEGER)) + to_days(CAST(trunc(d) + trunc(spilt) + trunc(secs / 86400) AS INTEGER))
+                + to_microseconds(CAST(us + (secs - trunc(secs / 86400) * 86400) * 1e6 AS BIGINT)),
+            round((d - trunc(d) + spilt - trunc(spilt)) * 86400, 6)), round((m - trunc(m)) * 30, 6)),
+        months_, days_, micros_)""",
+)
+_PARTS = ("(year({0}) * 12 + month({0}))", "day({0})", "((hour({0}) * 60 + minute({0})) * 60000000 + microsecond({0}))")
+_SCALED = {op: f"pivot_interval_from_fractions({', '.join(f'{part} {op} {{1}}' for part in _PARTS)})" for op in "*/"}
+_either_way("interval", "float8", "interval", _SCALED["*"], "*")
+define("/(interval, float8) -> interval", _SCALED["/"])

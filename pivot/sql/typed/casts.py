@@ -1,0 +1,321 @@
+"""Casts with PostgreSQL's results and errors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from pivot.model.errors import PivotError, SqlState, unsupported
+from pivot.model.names import quote_identifier
+from pivot.model.types import BOOL, MAX_PRECISION, NUMERIC, TEXT, UNKNOWN, SqlType, array_of, map_of, numeric
+from pivot.sql.typed import kinds, marks
+from pivot.sql.typed.catalog import look_up
+from pivot.sql.typed.expr import Expr, constant, each, failure, field_of, fill, scale_of, typed
+from pivot.sql.typed.kinds import FLOATS, INTEGERS, REGISTERED, STRINGS, VECTORS, Context, can_cast, shown
+from pivot.sql.typed.reading import numeric_constant, read_literal, read_text, reread, too_many_decimals
+from pivot.sql.typed.text_forms import text_of
+from pivot.values import parse_text
+
+_INTEGER_DIGITS = {"int2": 5, "int4": 10, "int8": 19}
+_DIGITS_EXACT_IN_A_DOUBLE = 15
+_NOT_FINITE = failure(SqlState.FEATURE_NOT_SUPPORTED, "NaN or infinity as a numeric is not supported")
+_OFFSET = r"regexp_extract(CAST({0} AS VARCHAR), '[-+][\d:]+$')"
+_TEMPLATES = {
+    ("int4", "bool"): "{0} <> 0",
+    ("int4", "oid"): "CAST({0} AS BIGINT) & 4294967295",
+    ("oid", "int4"): "({0} + 2147483648) % 4294967296 - 2147483648",
+    ("int4", "char"): "chr({0})",
+    ("char", "int4"): "ascii({0})",
+    ("time", "interval"): "to_microseconds(epoch_us({0}))",
+    ("interval", "time"): "TIME '00:00' + {0}",
+    ("timestamptz", "time"): "CAST({0} AS TIMESTAMP)",
+    ("timestamptz", "timetz"): "CAST(CAST({0} AS TIMESTAMP) AS TIME) || " + _OFFSET,
+    ("timetz", "time"): r"regexp_extract({0}, '^[\d:.]+')",
+}
+
+
+def coerce(value: Expr, target: SqlType, context: Context = Context.IMPLICIT) -> Expr:
+    """The value as `target`'s kind of type. A numeric with no precision keeps its scale, and an array its depth."""
+    if value.type == target:
+        return value
+    if value.type == UNKNOWN:
+        value = _given_type(value, target)
+    if not can_cast(value.type, target, context):
+        raise PivotError(SqlState.CANNOT_COERCE, f"cannot cast type {shown(value.type)} to {shown(target)}")
+    return _convert(value, target, context)
+
+
+def conform(value: Expr, target: SqlType, context: Context = Context.IMPLICIT) -> Expr:
+    """The value as exactly `target`, to sit in one column with others."""
+    value = coerce(value, target, context)
+    if value.type == target:
+        return value
+    if value.is_null:
+        return constant(None, target)
+    if dimensions(value.type) != dimensions(target):
+        raise unsupported(f"using a value of type {shown(value.type)} as {shown(target)}", "The dimensions must agree.")
+    if value.type.duckdb == target.duckdb:
+        return value.retyped(target)
+    if target.name == "array":
+        return each(value, lambda element: conform(element, target.element, context))
+    return _rescaled(value, target)
+
+
+def unify(values: Sequence[Expr], construct: str) -> list[Expr]:
+    """The values, all as their common type."""
+    values = [settled(value) for value in values]
+    target = kinds.common_type((value.type for value in values), construct)
+    if target.innermost.name == "numeric":
+        # Quoted numbers bring scales of their own.
+        values = [
+            coerce(value, target) if value.type == UNKNOWN and value.value is not None else value for value in values
+        ]
+        target = kinds.common_type((value.type for value in values), construct)
+    return [conform(value, target) for value in values]
+
+
+def settled(value: Expr) -> Expr:
+    """A parameter under the type that another use has since given it."""
+    if value.parameter and value.parameter.type and value.type == UNKNOWN:
+        return value.retyped(value.parameter.type)
+    return value
+
+
+def known(value: Expr) -> Expr:
+    """Text, if nothing else has decided the type."""
+    value = settled(value)
+    return coerce(value, TEXT) if value.type == UNKNOWN else value
+
+
+def condition(value: Expr, construct: str) -> Expr:
+    value = settled(value)
+    if value.type not in (BOOL, UNKNOWN):
+        message = f"argument of {construct} must be type boolean, not type {shown(value.type)}"
+        raise PivotError(SqlState.DATATYPE_MISMATCH, message)
+    return coerce(value, BOOL)
+
+
+def assign(value: Expr, target: SqlType, column: str) -> Expr:
+    value = settled(value)
+    if not can_cast(value.type, target, Context.ASSIGNMENT):
+        raise PivotError(
+            SqlState.DATATYPE_MISMATCH,
+            f'column "{column}" is of type {shown(target)} but expression is of type {shown(value.type)}',
+            hint="You will need to rewrite or cast the expression.",
+        )
+    stored = conform(value, target, Context.ASSIGNMENT)
+    if target == NUMERIC and stored.parameter:
+        return read_text(Expr(_all_digits(stored), TEXT), target)
+    return stored
+
+
+def dimensions(type_: SqlType) -> int:
+    return 1 + dimensions(type_.element) if type_.name == "array" else 0
+
+
+def _given_type(value: Expr, target: SqlType) -> Expr:
+    plain = _without_modifiers(target)
+    by_name = target.innermost.name in REGISTERED
+    if value.parameter:
+        if value.parameter.type is None:
+            value.parameter.type = TEXT if target.name in REGISTERED else plain
+        typed_value = value.retyped(value.parameter.type)
+        return _convert(typed_value, plain, Context.EXPLICIT) if by_name else typed_value
+    if not isinstance(value.value, str):
+        return constant(None, target)
+    try:
+        if by_name and not value.value.isdigit():
+            return _convert(
+                read_literal(value.value, array_of(TEXT) if target.fields else TEXT), plain, Context.EXPLICIT
+            )
+        if target.name == "numeric" and target.precision is not None:
+            return constant(parse_text(target, value.value), target)
+        return read_literal(value.value, plain)
+    except PivotError as error:
+        error.position = error.position or value.position
+        raise
+
+
+def _without_modifiers(type_: SqlType) -> SqlType:
+    if type_.name == "array":
+        return array_of(_without_modifiers(type_.element))
+    return type_ if type_.fields else SqlType(type_.name)
+
+
+def _convert(value: Expr, target: SqlType, context: Context) -> Expr:
+    source = value.type
+    if source == target:
+        return value
+    if value.is_null:
+        return constant(None, target)
+    if target.name in STRINGS:
+        return _to_string(value, target, context)
+    if source.name in STRINGS:
+        return _from_string(value, target, context)
+    if target.name == "array":
+        array = value.retyped(VECTORS[source.name]) if source.name in VECTORS else value
+        inner = target if array.type.element.name == "array" else target.innermost
+        converted = each(array, lambda element: _convert(element, inner, context))
+        return value.retyped(converted.type) if converted.sql == value.sql else converted
+    if target.fields:
+        return _to_struct(value, target, context) if target.name == "struct" else _to_map(value, target, context)
+    if source.name == "jsonb" and target.name != "json":
+        return _from_jsonb(value, target, context)
+    if target.name == "numeric":
+        return _to_numeric(value, target)
+    return _with_precision(_to_scalar(value, SqlType(target.name)), target)
+
+
+def _to_scalar(value: Expr, target: SqlType) -> Expr:
+    source = value.type
+    if source.name == target.name:
+        return value.retyped(target)
+    if (source.name, target.name) in _TEMPLATES and not (value.constant and target.name == "oid"):
+        return typed(fill(_TEMPLATES[source.name, target.name], value), target)
+    if source.name == "time" and target.name == "timetz":
+        raise unsupported("a cast from time to time with time zone")
+    if isinstance(value.value, int | Decimal) and (target.name in FLOATS or source.name in INTEGERS) and source != BOOL:
+        return _number_constant(value.value, target)
+    if source.name == "numeric" and target.name in FLOATS:
+        # DuckDB's own cast of a long decimal can miss the nearest float.
+        exact = target.name == "float8" and (source.precision or 99) <= _DIGITS_EXACT_IN_A_DOUBLE
+        return typed(value.sql if exact else f"CAST({value.sql} AS VARCHAR)", target)
+    if target.name == "jsonb":
+        return typed(reread(value.sql, target), target)
+    if source.name == "jsonb":
+        return typed(text_of(value).sql, target)
+    return value.retyped(target) if source.duckdb == target.duckdb else typed(value.sql, target)
+
+
+def _number_constant(number: int | Decimal, target: SqlType) -> Expr:
+    try:
+        return constant(parse_text(target, str(number)), target)
+    except PivotError:
+        return typed(str(number), target)  # fails only if it is evaluated
+
+
+def _with_precision(value: Expr, target: SqlType) -> Expr:
+    """Seconds rounded to the digits of timestamp(p) and its kin."""
+    if target.precision in (None, 6) or target.name == "timetz":
+        return value if value.type == target else value.retyped(target)
+    unit = 10 ** (6 - (target.precision or 0))
+    micros = "(microsecond({0}) % 1000000)"
+    moved = f"{{0}} + to_microseconds(coalesce(CAST(round({micros} / {unit}) * {unit} AS BIGINT) - {micros}, 0))"
+    return Expr(fill(moved, value), target)
+
+
+def _to_string(value: Expr, target: SqlType, context: Context) -> Expr:
+    if value.type == BOOL:
+        value = Expr(f"CAST({value.sql} AS VARCHAR)", TEXT)
+    elif value.type.name not in STRINGS:
+        value = text_of(value)
+    size = target.precision
+    if isinstance(value.value, str):
+        cut = value.value[:size] if context == Context.EXPLICIT else value.value
+        return constant(parse_text(target, cut), target)
+    sql = value.sql
+    if size is not None and not (value.type.precision and value.type.precision <= size):
+        too_long = failure(SqlState.STRING_DATA_RIGHT_TRUNCATION, f"value too long for type {target}")
+        checked = (
+            f"CASE WHEN strlen({{0}}) <= {size} THEN {{0}} WHEN length(rtrim({{0}}, ' ')) > {size} THEN {too_long}"
+        )
+        sql = fill(
+            f"left({{0}}, {size})" if context == Context.EXPLICIT else f"{checked} ELSE left({{0}}, {size}) END", sql
+        )
+    if target.name == "bpchar" and (value.type.name != "bpchar" or sql != value.sql):
+        sql = f"rtrim({sql}, ' ')"
+    if target.name == "bpchar" == value.type.name and size is None:
+        return value  # its length is needed to pad it
+    return value.retyped(target) if sql == value.sql else Expr(sql, target)
+
+
+def _from_string(value: Expr, target: SqlType, context: Context) -> Expr:
+    if target.name in REGISTERED:
+        return look_up(f"{target.name}in", value.retyped(TEXT)).retyped(target)
+    if target.name == "char":
+        return Expr(f"left({value.sql}, 1)", target)
+    if target.innermost.name in REGISTERED:
+        return _convert(read_text(value, array_of(TEXT)), target, context)
+    if isinstance(value.value, str):
+        return coerce(constant(value.value, UNKNOWN), target, context)
+    plain = target if target.innermost.name == "numeric" else _without_modifiers(target)
+    return _convert(read_text(value, plain), target, context)
+
+
+def _to_numeric(value: Expr, target: SqlType) -> Expr:
+    source = value.type
+    if isinstance(value.value, int | Decimal):
+        if target.precision is None:
+            return numeric_constant(Decimal(value.value))
+        return constant(parse_text(target, str(value.value)), target)
+    if source.name in FLOATS:
+        digits = 6 if source.name == "float4" else _DIGITS_EXACT_IN_A_DOUBLE
+        finite = f"CASE WHEN NOT isfinite({{0}}) THEN {_NOT_FINITE} ELSE printf('%.{digits}g', {{0}}) END"
+        sql = fill(finite, value)
+        return typed(fill(f"coalesce(TRY_CAST({{0}} AS {target.duckdb}), {_overflow_unless_null('{0}')})", sql), target)
+    if target.precision is not None:
+        return typed(_all_digits(value), target)
+    if source.name in INTEGERS:
+        return Expr(f"CAST({value.sql} AS DECIMAL({_INTEGER_DIGITS[source.name]},0))", numeric(None, 0))
+    return value if source.precision is None else value.retyped(kinds.unconstrained(source))
+
+
+def _overflow_unless_null(sql: str) -> str:
+    return (
+        f"CASE WHEN {sql} IS NOT NULL THEN {failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, 'numeric field overflow')} END"
+    )
+
+
+def _all_digits(value: Expr) -> str:
+    """A numeric parameter as the client sent it, before it is cut to the scale of a numeric with no precision."""
+    return marks.mark(marks.RAW_PARAMETER, value.parameter.number) if value.parameter else value.sql
+
+
+def _rescaled(value: Expr, target: SqlType) -> Expr:
+    """A numeric at another scale, with no digit lost."""
+    if scale_of(value.type) <= scale_of(target):
+        if isinstance(value.value, Decimal) and value.value.adjusted() < MAX_PRECISION - scale_of(target):
+            return constant(value.value, target)
+        return typed(value.sql, target)
+    error = too_many_decimals()
+    lost = f"{{0}} <> round({{0}}, {scale_of(target)})"
+    return typed(fill(f"CASE WHEN {lost} THEN {failure(error.sqlstate, error.message)} ELSE {{0}} END", value), target)
+
+
+def _from_jsonb(value: Expr, target: SqlType, context: Context) -> Expr:
+    pattern = "^(true|false)$" if target == BOOL else r"^-?\d"
+    wrong = failure(SqlState.INVALID_PARAMETER_VALUE, f"cannot cast this jsonb value to type {shown(target)}")
+    text = fill(
+        f"CASE WHEN NOT regexp_matches({{0}}, '{pattern}') THEN {wrong} ELSE {{0}} END", f"CAST({value.sql} AS VARCHAR)"
+    )
+    return _convert(read_text(Expr(text, TEXT), NUMERIC if target.name in INTEGERS else target), target, context)
+
+
+def _to_struct(value: Expr, target: SqlType, context: Context) -> Expr:
+    whole = value if value.items is not None else Expr("record", value.type)
+    items = tuple(
+        conform(field_of(whole, place), field.type, context)
+        for place, field in zip(kinds.matching_fields(value.type, target), target.fields, strict=True)
+    )
+    packed = pack(target, items)
+    if whole is value:
+        return packed
+    return Expr(f"invoke(lambda record: CASE WHEN record IS NOT NULL THEN {packed.sql} END, {value.sql})", target)
+
+
+def pack(type_: SqlType, items: tuple[Expr, ...]) -> Expr:
+    """A struct of items that already have its fields' types."""
+    fields = (
+        f"{quote_identifier(field.name)} := {typed(item.sql, field.type).sql}"
+        for field, item in zip(type_.fields, items, strict=True)
+    )
+    return Expr(f"struct_pack({', '.join(fields)})", type_, items=items)
+
+
+def _to_map(value: Expr, target: SqlType, context: Context) -> Expr:
+    keys, values = (
+        conform(Expr(f"{function}(entries)", array_of(old.type)), array_of(new.type), context)
+        for function, old, new in zip(("map_keys", "map_values"), value.type.fields, target.fields, strict=True)
+    )
+    sql = f"invoke(lambda entries: map({keys.sql}, {values.sql}), {value.sql})"
+    return Expr(sql, map_of(keys.type.element, values.type.element))

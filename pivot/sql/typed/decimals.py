@@ -1,0 +1,128 @@
+"""Exact arithmetic on numerics, in DuckDB's decimals of 38 digits."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.types import BARE_NUMERIC_SCALE, MAX_PRECISION, NUMERIC, SqlType, numeric
+from pivot.sql.typed import marks
+from pivot.sql.typed.expr import Expr, fill, scale_of, typed
+from pivot.sql.typed.helpers import macro, python_function
+from pivot.sql.typed.kinds import common_type, unconstrained
+from pivot.sql.typed.reading import EXACT, numeric_constant
+
+# A product keeps all its decimals for as long as that leaves it 14 digits before the point.
+_MOST_PRODUCT_DECIMALS = 24
+_QUOTIENT_SCALE = BARE_NUMERIC_SCALE + 1  # cut off here, then rounded
+_DECIMALS_OF_USUAL_DIVISOR = 6
+
+
+def _widenable(value: Expr) -> str:
+    """DuckDB keeps arithmetic on narrow decimals within 18 digits, which is fast but can overflow."""
+    return value.sql + marks.mark(marks.WIDEN, scale_of(value.type))
+
+
+def _wide(value: Expr) -> str:
+    return f"CAST({value.sql} AS DECIMAL({MAX_PRECISION},{scale_of(value.type)}))"
+
+
+def _sum_type(left: Expr, right: Expr) -> SqlType:
+    return unconstrained(common_type((left.type, right.type), "arithmetic"))
+
+
+def add(op: str, left: Expr, right: Expr) -> Expr:
+    """`+`, `-` or `%`, whose result has the larger of the two scales."""
+    if op != "%" and isinstance(left.value, Decimal) and isinstance(right.value, Decimal):
+        return numeric_constant(
+            EXACT.add(left.value, right.value) if op == "+" else EXACT.subtract(left.value, right.value)
+        )
+    return Expr(f"({_widenable(left)} {op} {right.sql})", _sum_type(left, right))
+
+
+def multiply(left: Expr, right: Expr) -> Expr:
+    first, second = scale_of(left.type), scale_of(right.type)
+    bare = left.type.scale is None or right.type.scale is None
+    if first + second <= (BARE_NUMERIC_SCALE if bare else _MOST_PRODUCT_DECIMALS) or 0 in (first, second):
+        type_ = NUMERIC if bare and first + second == BARE_NUMERIC_SCALE else numeric(None, first + second)
+        return Expr(f"({_widenable(left)} * {right.sql})", type_)
+    # Wholes and fractions are multiplied apart, so that no step needs more digits than the result.
+    type_ = NUMERIC if max(first, second) <= BARE_NUMERIC_SCALE else numeric(None, max(first, second))
+    if first + second > MAX_PRECISION:
+        return typed(f"pivot_multiply({left.sql}, {right.sql})", type_)
+    parts = ("trunc({0}) * {1}", "({0} - trunc({0})) * trunc({1})", "({0} - trunc({0})) * ({1} - trunc({1}))")
+    return Expr(fill(" + ".join(f"CAST({part} AS {type_.duckdb})" for part in parts), _wide(left), _wide(right)), type_)
+
+
+def divide(left: Expr, right: Expr) -> Expr:
+    """PostgreSQL's quotient, which has at least 16 significant digits, as far as 18 decimals hold it."""
+    least = min(max(left.type.scale or 0, right.type.scale or 0), BARE_NUMERIC_SCALE)
+    if isinstance(left.value, Decimal) and isinstance(right.value, Decimal) and right.value:
+        return numeric_constant(quotient(left.value, right.value, least, MAX_PRECISION))
+    exactly = f"pivot_divide({{0}}, {{1}}, {least})"
+    divisor_scale = min(scale_of(right.type), _DECIMALS_OF_USUAL_DIVISOR)
+    scale = _QUOTIENT_SCALE + divisor_scale
+    if scale_of(left.type) > scale:
+        return typed(fill(exactly, left, right), NUMERIC)
+    limit = 10 ** (MAX_PRECISION - scale - 1)
+    fits = f"abs({{0}}) < {limit} AND abs({{1}}) < {limit} AND {{1}} <> 0"
+    if divisor_scale < scale_of(right.type):
+        fits += f" AND {{1}} = round({{1}}, {divisor_scale})"
+    dividend, divisor = f"CAST({{0}} AS DECIMAL(38,{scale}))", f"CAST({{1}} AS DECIMAL(38,{divisor_scale}))"
+    rounded = f"pivot_quotient({dividend}, {divisor}, {least})"
+    return Expr(
+        fill(
+            f"CASE WHEN {fits} THEN {rounded} ELSE CAST({exactly} AS {NUMERIC.duckdb}) END", _wide(left), _wide(right)
+        ),
+        NUMERIC,
+    )
+
+
+# PostgreSQL estimates a quotient's size from the leading base-10000 digits of the operands.
+macro(
+    "pivot_quotient_scale(dividend, divisor)",
+    """invoke(lambda x, y: invoke(lambda wx, wy:
+            16 - 4 * (wx - wy - CAST(floor(x / pow(1e4, wx)) <= floor(y / pow(1e4, wy)) AS INTEGER)),
+            floor(log10(x) / 4), floor(log10(y) / 4)),
+        greatest(abs(CAST(dividend AS DOUBLE)) * 1.0000000000000005e0, 1e-40),
+        abs(CAST(divisor AS DOUBLE)) * 1.0000000000000005e0)""",
+)
+# The remainder is taken off first, so the division is exact and its own rounding, to even, never applies.
+macro(
+    "pivot_quotient(dividend, divisor, least_scale)",
+    f"""invoke(lambda x, y: invoke(lambda q, places: CASE WHEN places <= least_scale THEN CAST(round(q, least_scale) AS {NUMERIC.duckdb})
+            {" ".join(f"WHEN places = {n} THEN CAST(round(q, {n}) AS {NUMERIC.duckdb})" for n in (16, 12, 8, 4))}
+            ELSE CAST(q AS {NUMERIC.duckdb}) END,
+        decimal_division(x - x % (y * CAST('1e-{_QUOTIENT_SCALE}' AS DECIMAL(20,{_QUOTIENT_SCALE}))), y, {_QUOTIENT_SCALE}),
+        pivot_quotient_scale(x, y)), dividend, divisor)""",
+)
+
+
+def _leading(number: Decimal) -> tuple[int, int]:
+    """The weight and the value of the first base-10000 digit."""
+    weight = number.adjusted() // 4 if number else 0
+    return weight, int(number.copy_abs().scaleb(-4 * weight, EXACT))
+
+
+def quotient(dividend: Decimal, divisor: Decimal, least_scale: int, most_scale: int) -> Decimal:
+    if not divisor:
+        raise PivotError(SqlState.DIVISION_BY_ZERO, "division by zero")
+    (weight, first), (other_weight, other_first) = _leading(dividend), _leading(divisor)
+    scale = min(max(16 - 4 * (weight - other_weight - (first <= other_first)), least_scale), most_scale)
+    cut = EXACT.divide_int(dividend.scaleb(scale + 1, EXACT), divisor).scaleb(-scale - 1, EXACT)
+    return EXACT.quantize(cut, Decimal(1).scaleb(-scale))
+
+
+def _divide_text(dividend: str, divisor: str, least_scale: int) -> str:
+    result = quotient(Decimal(dividend), Decimal(divisor), least_scale, BARE_NUMERIC_SCALE)
+    if result.adjusted() >= MAX_PRECISION - BARE_NUMERIC_SCALE:
+        raise PivotError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "numeric field overflow: a quotient must be below 1e20")
+    return format(result, "f")
+
+
+def _multiply_text(left: str, right: str) -> str:
+    return format(EXACT.multiply(Decimal(left), Decimal(right)), "f")
+
+
+python_function("pivot_divide", ("VARCHAR", "VARCHAR", "INTEGER"), "VARCHAR", _divide_text)
+python_function("pivot_multiply", ("VARCHAR", "VARCHAR"), "VARCHAR", _multiply_text)
