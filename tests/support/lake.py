@@ -1,14 +1,18 @@
 """A Pivot datastore driven without SQL, with the real writer and scan, a clock to set, and deltalake beside it."""
 
 import asyncio
+import itertools
 import time
 from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 
+from pivot.config import Config
 from pivot.datastores.delta import DeltaDatastore
+from pivot.datastores.delta.checkpoints import write_checkpoint
 from pivot.execution.scan import Scanner
+from pivot.execution.turns import WriteTurns
 from pivot.execution.writer import write_query
 from pivot.model.catalog import Commit, TableChange
 from pivot.model.clock import Clock
@@ -50,18 +54,8 @@ class Crash(BaseException):
 class WatchedStorage:
     """Storage that counts calls, and runs a hook before and after each."""
 
-    CALLS = (
-        "read",
-        "read_range",
-        "head",
-        "exists",
-        "list",
-        "list_folders",
-        "put",
-        "put_if_absent",
-        "put_file",
-        "delete",
-    )
+    WRITES = ("put", "put_if_absent", "put_file", "delete")
+    CALLS = (*WRITES, "read", "read_range", "head", "exists", "list", "list_folders")
 
     def __init__(self, storage):
         self._storage = storage
@@ -87,11 +81,11 @@ class WatchedStorage:
         return watched
 
     def crash_at(self, number):
-        """Just before that call from now, counting from 0. Dying after a call is dying before the next."""
-        last = len(self.calls) + number
+        """Just before that write from now, counting from 0. A read changes nothing to die after."""
+        writes = itertools.count()
 
         def crash(call, location):
-            if len(self.calls) > last:
+            if call in self.WRITES and next(writes) >= number:
                 self.crashed = True
                 raise Crash
 
@@ -111,14 +105,36 @@ class WatchedStorage:
 class Lake:
     def __init__(self, location, storage, clock, database):
         self.location, self.plain_storage, self.clock, self.database = location, storage, clock, database
-        self.storage = WatchedStorage(storage)
         self.scanner = Scanner(storage)
-        self.store = DeltaDatastore("lake", location, self.storage, clock)
+        self.turns = WriteTurns()
+        self._open()
 
     def reopen(self):
         self.store.close()
+        self._open()
+
+    def _open(self):
         self.storage = WatchedStorage(self.plain_storage)
         self.store = DeltaDatastore("lake", self.location, self.storage, self.clock)
+        self.configure()
+
+    def configure(self, others=(), **keys):
+        """Maintenance with these keys of the datastore's configuration."""
+        from pivot.maintenance import Maintenance
+
+        settings = {"kind": "pivot", "location": str(self.location), "default": True, **keys}
+        config = Config.model_validate({"datastores": {"lake": settings}})
+        stores = {store.name: store for store in (self.store, *others)}
+        self.maintenance = Maintenance(config, stores, self.database, self.scanner, self.turns, self.clock)
+
+    def compact(self, name="t", **options):
+        return self.maintenance.compact(self.store, self.table(name), **options)
+
+    def vacuum(self, **options):
+        return self.maintenance.vacuum(self.store, **{"warn": pytest.fail, **options})
+
+    def checkpoint(self, name="t"):
+        write_checkpoint(self.store.logs.reader(self.table(name)).log, self.snapshot(name).version)
 
     def table(self, name="t"):
         return self.store.state().catalog.relations["main", name]

@@ -20,7 +20,7 @@ from pivot.datastores.delta import changes, retention
 from pivot.datastores.delta.catalog_log import CATALOG, CatalogEntry, encode_catalog, same_catalog, tables_of
 from pivot.datastores.delta.files import Custody, record_of
 from pivot.datastores.delta.intents import Intent, Part
-from pivot.datastores.delta.log import Json
+from pivot.datastores.delta.log import DamagedError, Json
 from pivot.datastores.delta.paths import owner_mark
 from pivot.datastores.delta.reading import Logs, Reading
 from pivot.datastores.delta.state import Pin
@@ -208,6 +208,8 @@ class _Attempt:
         current = self._reading.pin(table.id).version() if self._reading.has(table.id) else None
         if current is None or (current.format.dropped_at is not None and not undropping):
             raise ConflictError(f'Table "{table.name}" was dropped.')
+        if self._reading.pin(table.id).log_is_gone:
+            raise DamagedError(current.location, f"its log no longer reaches version {current.number}")
         kept_for = retention.data_retention(current.format.definition)
         if undropping and self._now - (current.format.dropped_at or self._now) >= kept_for:
             raise PivotError(

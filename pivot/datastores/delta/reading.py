@@ -182,6 +182,10 @@ class Reading:
         pin, now = self.pin(table_id), self._logs.clock.now()
         number = pin.resolved_number()
         newest = pin.reader.latest_version() if self.is_stale(table_id) else number
+        pin.log_is_gone = newest < number
+        if pin.log_is_gone:  # as a dropped table's is in the end
+            self._to_follow.add(CATALOG)
+            return []
         entries: list[TableLogEntry] = []
         try:
             for entry in pin.reader.log.after(number):

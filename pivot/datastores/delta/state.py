@@ -16,7 +16,7 @@ class Pin:
     """One version of one table, loaded when first asked for. States share it until the table changes.
 
     With no number, it is whichever version is the newest by then. That is right in a local datastore, where only
-    this process commits across tables, and loads a table before it commits to it.
+    this process commits across tables, and fixes the number before it commits to one.
     """
 
     def __init__(
@@ -26,6 +26,7 @@ class Pin:
         self.number = number
         self.seen_at = seen_at  # when the log was last known to hold nothing newer
         self.loaded = loaded
+        self.log_is_gone = False
         self._lock = threading.Lock()
 
     def version(self) -> TableVersion:
@@ -37,7 +38,11 @@ class Pin:
         return self.loaded
 
     def resolved_number(self) -> int:
-        return self.version().number if self.number is None else self.number
+        if self.number is None:
+            with self._lock:
+                if self.number is None:
+                    self.number = self.reader.latest_version()
+        return self.number
 
 
 class DeltaState:

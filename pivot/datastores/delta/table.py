@@ -14,6 +14,7 @@ from pivot.datastores.delta import retention
 from pivot.datastores.delta.checkpoints import Checkpoint, checkpoints_among, hinted_version, read_checkpoint
 from pivot.datastores.delta.history import history_entry
 from pivot.datastores.delta.log import DamagedError, entries_among, for_each, parsing
+from pivot.datastores.delta.table_format import TableFormat
 from pivot.datastores.delta.table_log import TableLog, TableLogEntry, entry_of
 from pivot.datastores.delta.version import TableVersion, replay
 from pivot.model.catalog import HistoryEntry
@@ -36,7 +37,7 @@ class DeltaTableReader:
         self.log = TableLog(storage, location)
         self.checkpointed = 0  # the version of the newest checkpoint that is known of
         self._lock = threading.Lock()
-        self._past: LRUCache[int, TableVersion] = LRUCache(_PAST_VERSIONS_KEPT)
+        self._past: LRUCache[tuple[int, TableFormat], TableVersion] = LRUCache(_PAST_VERSIONS_KEPT)
         self._history: dict[int, HistoryEntry] = {}
 
     def latest_version(self) -> int:
@@ -79,16 +80,17 @@ class DeltaTableReader:
                 f"the table has no version {number}",
                 hint=f"Its newest version is {current.number}.",
             )
+        key = (number, current.format)  # a longer retention does not bring files back
         with self._lock:
-            past = self._past.get(number)
+            past = self._past.get(key)
         known = past is not None
         past = past or self._load_past(number)
-        gone = [file for key, file in past.files.items() if key not in current.files]
+        gone = [file for file_key, file in past.files.items() if file_key not in current.files]
         self.require_retained(current, gone, f"version {number}", now)
         if not known:
             self.require_present(gone, f"version {number}")
         with self._lock:
-            return self._past.setdefault(number, past).snapshot
+            return self._past.setdefault(key, past).snapshot
 
     def require_retained(self, current: TableVersion, files: Iterable[DataFile], version: str, now: float) -> None:
         """Raise unless vacuum must still keep these files of an older version."""
