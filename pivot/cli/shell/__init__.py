@@ -19,6 +19,8 @@ def run_shell(config: Config, format_: str, commands: Sequence[str], files: Sequ
         session = engine.connect(DEFAULT_USER, config.default_datastore, {"application_name": "pivot open"})
         try:
             with Runner(session) as runner:
+                if engine.datastores[config.default_datastore].kind == "iceberg":
+                    runner.refresh()  # a catalog that is down or refuses us must not pass for an empty one
                 shell = Shell(runner, format_)
                 if commands or files or not sys.stdin.isatty():
                     _run_scripts(shell, commands, files or ([] if commands else ["-"]))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pivot.cli.messages import say_notice
 from pivot.engine.api import CopyChannel, Result
+from pivot.model.errors import Notice, PivotError
 from pivot.model.types import TEXT
 from pivot.sql.statements import Statement
 
@@ -79,6 +80,7 @@ class Runner:
         self.cancelled = threading.Event()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="statement")
         self._bar = _Bar()
+        self._refreshed_at = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -106,6 +108,19 @@ class Runner:
         finally:
             self.clear_screen_line()
             signal.signal(signal.SIGINT, previous)
+
+    def refresh(self) -> None:
+        engine = self.session.engine
+        self._refreshed_at = time.monotonic()
+        engine.maintenance.refresh(engine.datastores[engine.config.default_datastore])
+
+    def refresh_if_due(self) -> None:
+        """Nothing runs in a shell's background, so it takes in other processes' commits between commands."""
+        if time.monotonic() - self._refreshed_at >= self.session.engine.config.datastore_refresh_interval:
+            try:
+                self.refresh()
+            except PivotError as error:
+                say_notice(Notice(error.message, "WARNING", detail="Tables are served as they were last loaded."))
 
     def clear_screen_line(self) -> None:
         """Take the bar away and show waiting notices. Call it before using the terminal."""

@@ -92,6 +92,7 @@ class Shell:
                 if (command := next(commands, None)) is None:
                     return
                 self.runner.cancelled.clear()
+                self.runner.refresh_if_due()
                 self._run_command(command, script)
                 if self.runner.cancelled.is_set() and (self._depth or not self.interactive):
                     raise PivotError(SqlState.QUERY_CANCELED, "stopped by Ctrl-C, after this statement had finished")
