@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from sqlglot import exp
@@ -11,6 +11,7 @@ import pivot.sql.functions  # noqa: F401 (fills the registry)
 from pivot.model.types import NAME, OID, UNKNOWN, Field, SqlType, struct_of
 from pivot.sql.binder import calls, expressions, queries
 from pivot.sql.binder.assembly import assemble, widened
+from pivot.sql.binder.query import Query
 from pivot.sql.binder.scope import Scope
 from pivot.sql.binder.state import Level, Statement
 from pivot.sql.plan import Plan, Resolver
@@ -24,13 +25,18 @@ _OBJECT_NAME = struct_of(Field("oid", OID), Field("name", NAME))
 
 def plan_query(tree: exp.Expr, resolver: Resolver, parameter_types: Sequence[SqlType | None] = ()) -> Plan:
     """A parameter whose type is None or unknown gets the one that its first use calls for, or else text."""
+    return plan_bound(lambda scope: scope.query(tree), resolver, parameter_types)
+
+
+def plan_bound(bind: Callable[[Scope], Query], resolver: Resolver, parameter_types: Sequence[SqlType | None]) -> Plan:
+    """Plan whatever query `bind` makes in a new statement's outermost scope."""
     parameters = [
         Parameter(number, None if type_ == UNKNOWN else type_) for number, type_ in enumerate(parameter_types, 1)
     ]
     scope = Scope(Statement(expressions.bind, queries.bind_query, parameters), resolver, Level(0))
     token = LOOKUP.set(partial(calls.look_up, scope))
     try:
-        query = scope.query(tree).with_known_types()
+        query = bind(scope).with_known_types()
         items = [_as_result(value).sql for _, value in query.outputs]
     finally:
         LOOKUP.reset(token)

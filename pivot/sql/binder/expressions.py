@@ -184,11 +184,6 @@ def _field(node: exp.Expr, scope: Scope) -> Expr:
     return references.select_field(scope.bind(node.this), node.args["field"])
 
 
-def _raise(node: exp.Expr, scope: Scope) -> Expr:
-    message = coerce(scope.bind(node.this), TEXT, Context.EXPLICIT)
-    return typed(failure(node.args["sqlstate"], "", message.sql), node.args.get("to") or TEXT)
-
-
 _LEAVES: dict[type, Callable[[exp.Expr, Scope], Expr]] = {
     exp.Literal: _literal,
     exp.Null: lambda node, scope: constant(None, UNKNOWN),
@@ -212,11 +207,9 @@ _BRANCHES: dict[type, Callable[[exp.Expr, Scope], Expr]] = {
     exp.Subquery: subqueries.bind_scalar,
     exp.ToMap: constructors.bind_map,
     exp.Tuple: constructors.bind_row,
-    nodes.Assign: lambda node, scope: bind_assigned(node.this, scope, node.args["column"]),
     nodes.Call: calls.bind_call,
     nodes.FieldOf: _field,
     nodes.Junction: _junction,
     nodes.Operation: operations.bind_operation,
-    nodes.Raise: _raise,
     nodes.Test: _test,
 }

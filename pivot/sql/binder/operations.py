@@ -95,7 +95,7 @@ def _over_array(op: str, left: Expr, array: Expr, every: bool) -> Expr:
     if isinstance(array.value, list):
         items = [constant(item, array.type.element) for item in array.value]
     if op == ("<>" if every else "="):
-        member = membership(left, items) if items else _member_of(left, array)
+        member = membership(left, items, as_one_type=False) if items else _member_of(left, array)
         return negation(member) if every else member
     if items and marks.VOLATILE not in left.sql:
         return junction("AND" if every else "OR", [_boolean(operate(op, left, item)) for item in items])

@@ -8,7 +8,7 @@ from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.names import Name
 from pivot.model.types import Field, struct_of
 from pivot.sql.binder.scope import Named, Range, Scope, only
-from pivot.sql.dialect.nodes import Assign, Call, FieldOf, Reference, fold, position, sql_type
+from pivot.sql.dialect.nodes import Call, FieldOf, Reference, fold, position, sql_type
 from pivot.sql.typed.casts import known, pack
 from pivot.sql.typed.expr import Expr, field_of
 from pivot.sql.typed.kinds import shown
@@ -125,7 +125,7 @@ def _name(node: exp.Expr | None) -> tuple[str, bool]:
             return node.this, True
         case FieldOf():
             return node.args.get("field") or _NO_NAME, True
-        case exp.Bracket() | exp.Collate() | Assign():
+        case exp.Bracket() | exp.Collate():
             return _name(node.this)
         case exp.Cast():
             inner = _name(node.this)

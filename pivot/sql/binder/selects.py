@@ -88,7 +88,7 @@ def _where(node: exp.Expr, source: Source, scope: Scope) -> str:
     test = bind_condition(node.args["where"].this, scope, "WHERE")
     pruning.push(test.if_true, source.slots)
     for scan in scope.statement.scans[-1:]:
-        if scan.row_identity and source.sql == marks.mark(marks.SCAN, len(scope.statement.scans) - 1):
+        if source.sql == marks.mark(marks.SCAN, len(scope.statement.scans) - 1):
             scan.is_exact = len(scan.conditions) == 1 and pruning.is_complete(scan.conditions[0][0])
     return f"WHERE {test.sql}"
 

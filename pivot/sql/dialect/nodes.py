@@ -66,12 +66,6 @@ class Default(exp.Expression):
     arg_types = {}
 
 
-class Assign(exp.Expression):
-    """`this`, which may be Default, as it is stored in the Column `column`. No SQL text makes this node."""
-
-    arg_types = {"this": True, "column": True}
-
-
 class AssignRows(exp.Expression):
     """The query `this`, with its columns assigned to the Columns `columns` and named after them.
 
@@ -85,12 +79,6 @@ class GivenTable(exp.Expression):
     """A FROM item for the Relation `this`. With `row_identity` it also has FILE_COLUMN and ROW_COLUMN, unseen by `*`."""
 
     arg_types = {"this": True, "alias": False, "row_identity": False, "joins": False}
-
-
-class Raise(exp.Expression):
-    """Fails with `sqlstate` and the text `this` when evaluated, and has the SqlType `to` if that is given."""
-
-    arg_types = {"this": True, "sqlstate": True, "to": False}
 
 
 class FunctionTable(exp.Expression):

@@ -12,7 +12,7 @@ from pivot.model.types import BOOL, FLOAT8, OID, TEXT, UNKNOWN, SqlType, array_o
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import coerce, known, settled, unify
 from pivot.sql.typed.expr import Expr, field_of, fill
-from pivot.sql.typed.kinds import FLOATS, INTEGERS, MOMENTS, NUMBERS, REGISTERED, STRINGS, VECTORS, shown
+from pivot.sql.typed.kinds import FLOATS, INTEGERS, MOMENTS, NUMBERS, REGISTERED, STRINGS, VECTORS, category, shown
 from pivot.sql.typed.overloads import no_match
 from pivot.sql.typed.text_forms import text_of
 
@@ -156,16 +156,17 @@ def negation(value: Expr) -> Expr:
     return Expr(f"(NOT {value.sql})", BOOL, if_true=value.if_false, if_false=value.if_true)
 
 
-def membership(subject: Expr, candidates: Sequence[Expr]) -> Expr:
-    """`subject IN (candidates)`."""
+def membership(subject: Expr, candidates: Sequence[Expr], as_one_type: bool = True) -> Expr:
+    """`subject IN (candidates)`, or without `as_one_type`, `subject = ANY (ARRAY[candidates])`."""
     if is_row(subject) or len(candidates) == 1:
         return junction("OR", [compare("=", subject, candidate) for candidate in candidates])
     subject = settled(subject)
     typed_ones = [value.type for value in (subject, *map(settled, candidates)) if value.type != UNKNOWN]
     if subject.type == UNKNOWN:
         subject = coerce(subject, _read_as(typed_ones[0]) if typed_ones else TEXT)
-    if subject.type.name == "float4":
-        candidates = unify([subject, *candidates], "IN")[1:]
+    names = {type_.name for type_ in typed_ones}
+    if as_one_type and ("float4" in names or ("bpchar" in names and len(names) > 1)):
+        candidates = _as_one_type(subject, candidates)
     pairs = [comparable("=", subject, candidate) for candidate in candidates]
     if len({left.sql for left, _ in pairs}) > 1:
         return junction("OR", [compare("=", *pair) for pair in pairs])
@@ -178,6 +179,14 @@ def membership(subject: Expr, candidates: Sequence[Expr]) -> Expr:
             if len(operands) <= _MOST_EXCLUSIONS:
                 result.if_false = AllOf(tuple(Compare(subject.sql, "<>", operand) for operand in operands))
     return result
+
+
+def _as_one_type(subject: Expr, candidates: Sequence[Expr]) -> Sequence[Expr]:
+    """PostgreSQL gives a list's items that hold no column one type, in which the subject has the first say."""
+    fixed = [value for value in candidates if not marks.has(value.sql, marks.COLUMN)]
+    if len(fixed) < 2 or len({category(value.type) for value in (subject, *fixed)} - {"unknown"}) > 1:
+        return candidates
+    return [*unify([subject, *fixed], "IN")[1:], *(value for value in candidates if marks.has(value.sql, marks.COLUMN))]
 
 
 def null_test(value: Expr, negated: bool) -> Expr:

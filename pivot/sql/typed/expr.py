@@ -116,7 +116,7 @@ def _substitute(template: str, texts: list[str]) -> str:
 
 def failure(sqlstate: SqlState, message: str, *more: str) -> str:
     """SQL that raises an error when it is evaluated. `more` are SQL strings that continue the message."""
-    return f"error(concat({', '.join([quote_text(f'{RAISED_IN_SQL}{sqlstate.value}:{message}'), *more])}))"
+    return f"pivot_fail(concat({', '.join([quote_text(f'{RAISED_IN_SQL}{sqlstate.value}:{message}'), *more])}))"
 
 
 def field_of(struct: Expr, index: int) -> Expr:
