@@ -115,7 +115,7 @@ class ShiftedClock(Clock):
         return super().now() + self.ahead
 
 
-class Lake:
+class IcebergLake:
     """A catalog's datastore, read through pruning and the scan with no engine."""
 
     def __init__(self, uri, folders=(), storage=None, secret=None, clock=None, **config):
@@ -161,10 +161,3 @@ def iceberg_table(rest_catalog, tmp_path):
         return table
 
     return make
-
-
-@pytest.fixture
-def lake(rest_catalog, tmp_path):
-    lake = Lake(rest_catalog.uri, [tmp_path / "warehouse"])
-    yield lake
-    lake.datastore.close()

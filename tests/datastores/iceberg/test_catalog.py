@@ -5,7 +5,7 @@ import pytest
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Storage
-from tests.support.iceberg_catalog import Lake, ShiftedClock, run_catalog
+from tests.support.iceberg_catalog import IcebergLake, ShiftedClock, run_catalog
 from tests.support.iceberg_tables import field
 
 ID = field(1, "id", "int")
@@ -114,7 +114,7 @@ def test_a_table_that_the_catalog_restricts_is_refused(rest_catalog, table, lake
     ("fault", "message"), [(503, "answered 503"), ("stall", "did not answer"), ("drop", "closed the connection")]
 )
 def test_the_last_tables_keep_serving_through_an_outage(rest_catalog, table, where, fault, message):
-    lake = Lake(rest_catalog.uri, None, properties=IMPATIENT if fault == "stall" else {})
+    lake = IcebergLake(rest_catalog.uri, None, properties=IMPATIENT if fault == "stall" else {})
     assert lake.rows() == [(1,)]
     table.commit(table.data({"id": [2]}))
     rest_catalog.fault = lambda path: fault if path.endswith(where) else None
@@ -128,7 +128,7 @@ def test_the_last_tables_keep_serving_through_an_outage(rest_catalog, table, whe
 
 def test_tables_not_yet_loaded_do_not_each_wait_for_a_catalog_that_is_down(rest_catalog, table):
     rest_catalog.tables["db", "u"] = table.metadata
-    lake = Lake(rest_catalog.uri, None, clock=(clock := ShiftedClock()))
+    lake = IcebergLake(rest_catalog.uri, None, clock=(clock := ShiftedClock()))
     lake.datastore.refresh()
     rest_catalog.fault = lambda path: 503
     for name in ("t", "u"):
@@ -158,7 +158,7 @@ def test_nothing_listening():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(PivotError, match=r"could not connect to 127\.0\.0\.1"):
-            Lake(f"http://127.0.0.1:{closed.getsockname()[1]}").datastore.refresh()
+            IcebergLake(f"http://127.0.0.1:{closed.getsockname()[1]}").datastore.refresh()
 
 
 @pytest.mark.parametrize("where", ["/config", "/namespaces", "/tables"])
@@ -171,7 +171,7 @@ def test_answers_that_make_no_sense_are_clean_errors(rest_catalog, table, lake, 
 
 def test_no_secret_sends_no_token_and_properties_pass_through(rest_catalog, table, monkeypatch):
     monkeypatch.setenv("PYICEBERG_CATALOG__LAKE__TOKEN", "ambient")
-    Lake(rest_catalog.uri, warehouse="w h", properties={"header.X-Tenant": "blue"}).datastore.refresh()
+    IcebergLake(rest_catalog.uri, warehouse="w h", properties={"header.X-Tenant": "blue"}).datastore.refresh()
     assert rest_catalog.requests[0][1] == {"warehouse": "w h"}
     assert {(each["Authorization"], each["X-Tenant"]) for _, _, each in rest_catalog.requests} == {(None, "blue")}
 
@@ -180,15 +180,15 @@ def test_no_secret_sends_no_token_and_properties_pass_through(rest_catalog, tabl
 def test_a_refused_secret_is_not_repeated(rest_catalog, secret):
     rest_catalog.tokens = {"right"}
     with pytest.raises(PivotError, match="answered 401") as raised:
-        Lake(rest_catalog.uri, secret=secret).datastore.refresh()
+        IcebergLake(rest_catalog.uri, secret=secret).datastore.refresh()
     assert raised.value.sqlstate == SqlState.INVALID_AUTHORIZATION_SPECIFICATION
     assert "hunter2" not in whole_text(raised.value)
-    Lake(rest_catalog.uri, secret={"token": "right"}).datastore.refresh()
+    IcebergLake(rest_catalog.uri, secret={"token": "right"}).datastore.refresh()
 
 
 def test_tokens_are_renewed_before_they_expire_and_when_refused(rest_catalog, table):
     rest_catalog.tokens, rest_catalog.credential, rest_catalog.token_seconds = set(), "id:se:cret", 100
-    lake = Lake(rest_catalog.uri, None, secret={"credential": "id:se:cret"}, clock=(clock := ShiftedClock()))
+    lake = IcebergLake(rest_catalog.uri, None, secret={"credential": "id:se:cret"}, clock=(clock := ShiftedClock()))
     assert lake.rows() == [(1,)]
     assert rest_catalog.count("/v1/oauth/tokens") == 1
     assert "scope" not in rest_catalog.requests[0][1]
@@ -209,7 +209,7 @@ def test_only_the_operators_oauth2_server_gets_the_credential(rest_catalog, tabl
             "auth": {"type": "custom", "impl": "no.such.Class"},
         }
         secret = {"credential": "id:secret", "oauth2_server_uri": f"{oauth.uri}/tokens", "oauth2_scope": "a b"}
-        lake = Lake(rest_catalog.uri, None, secret=secret)
+        lake = IcebergLake(rest_catalog.uri, None, secret=secret)
         assert lake.rows() == [(1,)]
         oauth.tokens.clear()
         lake.datastore.refresh()
@@ -220,8 +220,8 @@ def test_only_the_operators_oauth2_server_gets_the_credential(rest_catalog, tabl
 def test_requests_are_signed_only_if_the_operator_asks(rest_catalog, table):
     signing = {"rest.sigv4-enabled": "true", "rest.signing-region": "eu-north-1", "rest.signing-name": "glue"}
     keys = {"client.access-key-id": "key-id", "client.secret-access-key": "secret"}
-    assert Lake(rest_catalog.uri, None, properties=signing | keys).rows() == [(1,)]
+    assert IcebergLake(rest_catalog.uri, None, properties=signing | keys).rows() == [(1,)]
     assert all("/eu-north-1/glue/aws4_request" in headers["Authorization"] for _, _, headers in rest_catalog.requests)
     rest_catalog.config["overrides"] |= signing
-    assert Lake(rest_catalog.uri, None, properties=keys).rows() == [(1,)]
+    assert IcebergLake(rest_catalog.uri, None, properties=keys).rows() == [(1,)]
     assert rest_catalog.requests[-1][2]["Authorization"] is None

@@ -3,7 +3,7 @@ import pytest
 from pivot.model.errors import PivotError
 from pivot.storage import Storage
 from tests.support.faults import Fault
-from tests.support.iceberg_catalog import Lake, ShiftedClock, run_catalog
+from tests.support.iceberg_catalog import IcebergLake, ShiftedClock, run_catalog
 from tests.support.iceberg_tables import field
 from tests.support.minio import QUICK, REGION
 
@@ -28,13 +28,13 @@ def test_without_vending_the_scoped_secret_goes_only_to_its_own_endpoint(rest_ca
         redirect = {"s3.endpoint": other.uri, "py-io-impl": "no.such.Class"}
         table.metadata["properties"] = rest_catalog.config["defaults"] = redirect
         rest_catalog.grants = lambda _: {"config": redirect}
-        assert Lake(rest_catalog.uri, storage=bucket.storage()).rows() == [(1,)]
+        assert IcebergLake(rest_catalog.uri, storage=bucket.storage()).rows() == [(1,)]
     assert other.requests == []
 
 
 def test_keys_in_the_tables_config(rest_catalog, table, bucket):
     rest_catalog.grants = lambda _: {"config": s3_config(bucket.identity("t/"), bucket.minio.endpoint)}
-    assert Lake(rest_catalog.uri).rows() == [(1,)]
+    assert IcebergLake(rest_catalog.uri).rows() == [(1,)]
     assert rest_catalog.requests[-1][2]["X-Iceberg-Access-Delegation"] == "vended-credentials"
 
 
@@ -46,7 +46,7 @@ def test_each_file_takes_the_credential_with_the_longest_prefix(rest_catalog, ta
         for prefix, folder in [(f"s3a://{bucket.name}/elsewhere/", "elsewhere/"), ("s3", "t/"), ("s3://other/", "x/")]
     ]
     rest_catalog.grants = lambda _: {"storage-credentials": credentials}
-    assert Lake(rest_catalog.uri).rows() == [(1,), (3,)]
+    assert IcebergLake(rest_catalog.uri).rows() == [(1,), (3,)]
 
 
 def test_expired_keys_are_not_reused(rest_catalog, table, bucket, faults):
@@ -57,7 +57,7 @@ def test_expired_keys_are_not_reused(rest_catalog, table, bucket, faults):
         return {"config": s3_config(keys, faults.endpoint, clock.now() + 200)}
 
     rest_catalog.grants = grants
-    lake = Lake(rest_catalog.uri, storage=Storage(patience=QUICK, clock=clock), clock=clock)
+    lake = IcebergLake(rest_catalog.uri, storage=Storage(patience=QUICK, clock=clock), clock=clock)
     for round_ in (1, 2):
         faults.requests.clear()
         assert lake.rows() == [(1,)]
@@ -69,7 +69,7 @@ def test_expired_keys_are_not_reused(rest_catalog, table, bucket, faults):
 def test_refused_keys_are_replaced_and_never_shown(rest_catalog, table, bucket):
     wrong = bucket.identity("other/")
     rest_catalog.grants = lambda _: {"config": s3_config(wrong, bucket.minio.endpoint)}
-    lake = Lake(rest_catalog.uri)
+    lake = IcebergLake(rest_catalog.uri)
     with pytest.raises(PivotError) as raised:
         lake.rows()
     assert not any(secret in f"{raised.value} {raised.value.detail}" for secret in wrong.values())
@@ -78,7 +78,7 @@ def test_refused_keys_are_replaced_and_never_shown(rest_catalog, table, bucket):
 
 
 def test_a_refresh_that_cannot_read_new_manifests_keeps_the_last_snapshot(rest_catalog, table, bucket, faults):
-    lake = Lake(rest_catalog.uri, storage=bucket.storage(endpoint=faults.endpoint))
+    lake = IcebergLake(rest_catalog.uri, storage=bucket.storage(endpoint=faults.endpoint))
     assert lake.rows() == [(1,)]
     table.commit(table.data({"id": [3]}))
     faults.inject(Fault.REJECT, "GET", "avro", times=None)
@@ -95,5 +95,5 @@ def test_a_vended_gcs_token(rest_catalog, iceberg_table, gcs):
     table.commit(table.data({"id": [1]}))
     rest_catalog.grants = lambda _: {"config": {"gcs.oauth2.token": "vended"}}
     gcs.callers.clear()
-    assert Lake(rest_catalog.uri, storage=gcs.storage()).rows() == [(1,)]
+    assert IcebergLake(rest_catalog.uri, storage=gcs.storage()).rows() == [(1,)]
     assert set(gcs.callers) == {"vended"}

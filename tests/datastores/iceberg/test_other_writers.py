@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from pivot.model.snapshot import AsOf
-from tests.support.iceberg_catalog import Lake
+from tests.support.iceberg_catalog import IcebergLake
 from tests.support.services import ROOT
 
 TABLES = ROOT.parent / "shared" / "tables" / "iceberg"
@@ -23,7 +23,7 @@ def serving(rest_catalog, monkeypatch):
     def serve(pattern):
         (path,) = TABLES.glob(f"data/persistent/{pattern}.metadata.json")
         rest_catalog.tables["db", "t"] = json.loads(path.read_text())
-        return Lake(rest_catalog.uri, [TABLES])
+        return IcebergLake(rest_catalog.uri, [TABLES])
 
     return serve
 

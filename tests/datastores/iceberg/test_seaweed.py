@@ -5,7 +5,7 @@ import pyarrow as pa
 from pivot.config import S3Secret
 from pivot.model.snapshot import AsOf
 from pivot.storage import Storage
-from tests.support.iceberg_catalog import Lake
+from tests.support.iceberg_catalog import IcebergLake
 
 
 def test_appends_deletes_and_evolution(seaweed):
@@ -18,7 +18,7 @@ def test_appends_deletes_and_evolution(seaweed):
     table.append(rows)
     first = table.current_snapshot().snapshot_id
     storage = Storage({"lake": S3Secret(**seaweed.secret)})
-    lake = Lake(seaweed.uri, storage=storage, properties=seaweed.datastore["properties"])
+    lake = IcebergLake(seaweed.uri, storage=storage, properties=seaweed.datastore["properties"])
     assert lake.rows(snapshot=lake.snapshot("orders", "shop")) == [(1, "a b"), (2, "a b"), (3, "c/d")]
 
     table.delete("id = 2")
