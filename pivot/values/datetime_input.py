@@ -64,7 +64,12 @@ def depends_on_clock(text: str) -> bool:
 
 
 def field_overflow(text: str) -> PivotError:
-    return PivotError(SqlState.DATETIME_FIELD_OVERFLOW, f"date/time field value out of range: {quoted(text)}")
+    day_first = re.match(r"\s*(1[3-9]|[23]\d)[-/.]\d", text)
+    return PivotError(
+        SqlState.DATETIME_FIELD_OVERFLOW,
+        f"date/time field value out of range: {quoted(text)}",
+        hint="The month is read before the day. Write dates as YYYY-MM-DD." if day_first else None,
+    )
 
 
 def bad_format(type_name: str, text: str) -> PivotError:

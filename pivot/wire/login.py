@@ -51,9 +51,21 @@ def read_opening(transport: Transport, tls: Tls | None) -> Startup | CancelReque
         raise PivotError(SqlState.INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet")
     if packet.parameters.get("replication", "off").lower() not in ("off", "false", "no", "0"):
         raise PivotError(SqlState.FEATURE_NOT_SUPPORTED, "replication connections are not supported")
-    return Startup(
-        0, {name: value for name, value in packet.parameters.items() if name not in (*options, "replication")}
-    )
+    settings = _switches(packet.parameters.get("options", ""))
+    named = {key: value for key, value in packet.parameters.items() if key not in (*options, "options", "replication")}
+    return Startup(0, {key: value for key, value in settings.items() if key not in ("user", "database")} | named)
+
+
+def _switches(text: str) -> dict[str, str]:
+    """The settings in libpq's `options`: `-c name=value` or `--name=value`, where a backslash protects a space."""
+    words = iter([re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", text)])
+    settings = {}
+    for word in words:
+        name, equals, value = (next(words, "") if word == "-c" else word[2:]).partition("=")
+        if not word.startswith(("-c", "--")) or not equals:
+            raise PivotError(SqlState.SYNTAX_ERROR, f"invalid word in options: {word}", hint="Write -c name=value.")
+        settings[name.replace("-", "_")] = value
+    return settings
 
 
 def is_loopback(host: str) -> bool:

@@ -33,6 +33,12 @@ def test_the_greeting(db):
         assert db.info.parameter_status(name) == expected
 
 
+def test_settings_in_options(server):
+    with server.connect(options=r"-c application_name=a\ b\\ --lock-timeout=2s -cmy.key=x=y") as connection:
+        shown = [value(connection, f"show {name}") for name in ("application_name", "lock_timeout", "my.key")]
+    assert shown == ["a b\\", "2s", "x=y"]
+
+
 def test_encryption_is_declined_and_a_newer_protocol_negotiated(server):
     with Client(server.port) as client:
         assert [client.send(request).file.read(1) for request in (wire.GSS_REQUEST, wire.SSL_REQUEST)] == [b"N", b"N"]
@@ -50,6 +56,7 @@ def test_encryption_is_declined_and_a_newer_protocol_negotiated(server):
         (startup(database="pivot"), "28000"),
         (startup(user="pivot", database="other"), "3D000"),
         (startup(user="pivot", replication="database"), "0A000"),
+        (startup(user="pivot", options="-x"), "42601"),
         (startup(user="nobody") + query("select 1"), "08P01"),
         (startup(user="nobody") + b"p" + struct.pack("!i", 10_001), "08P01"),
         (startup(user="pivot") + b"Q" + struct.pack("!i", 1 << 30), "08P01"),

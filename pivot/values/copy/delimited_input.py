@@ -116,13 +116,21 @@ class DelimitedReader:
 
     def _after_header(self, chunk: bytes) -> bytes:
         _, header, end = next(self._rows(chunk), (0, None, len(chunk)))
-        if header is not None and self._options.match_header:
+        if header is not None:
             try:
-                self._match_header(self._dialect.split(header))
+                (self._match_header if self._options.match_header else self._skip_header)(self._dialect.split(header))
             except PivotError as error:
                 raise self._target.located(error, 1) from None
         self._line += chunk.count(self._newline, 0, end)
         return chunk[end:]
+
+    def _skip_header(self, fields: list[bytes]) -> None:
+        found = [field.strip(b' "').decode(errors="replace").lower() for field in fields]
+        names = [name.lower() for name in self._target.names]
+        if found != names and sorted(found) == sorted(names):
+            message = "the header has the columns in another order, but they are loaded by position"
+            hint = f"List the columns in the file's order: ({', '.join(found)})."
+            self._target.notify(Notice(message, "WARNING", SqlState.WARNING, hint=hint))
 
     def _match_header(self, fields: list[bytes]) -> None:
         names = self._target.names

@@ -183,6 +183,13 @@ def test_another_delimiter_is_suggested():
     assert failure(b"1;a\n").hint == "The line would fit with DELIMITER ';'."
 
 
+def test_a_header_in_another_order_gets_a_warning():
+    notices = []
+    assert read(b"a,b\n1,2\n", "format csv, header", TWO_TEXTS, notices=notices) == [("1", "2")]
+    assert read(b'"B",a\n1,2\n', "format csv, header", TWO_TEXTS, notices=notices) == [("1", "2")]
+    assert [notice.hint for notice in notices] == ["List the columns in the file's order: (b, a)."]
+
+
 def test_a_header_that_must_match():
     assert 'got "nom", expected "name"' in failure(b"id,nom\n", "format csv, header match").message
 
