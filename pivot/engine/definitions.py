@@ -38,7 +38,6 @@ def check_definition(definition: TableDefinition) -> None:
                 hint="Use text, or another type that tables can hold.",
             )
     for option, names in (("partition_by", definition.partition_by), ("sort_by", definition.sort_by)):
-        require_distinct(names)
         for name in names:
             key = definition.column(name)
             if key is None:

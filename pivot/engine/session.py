@@ -23,7 +23,7 @@ from pivot.engine.transaction import Transaction
 from pivot.execution.turns import Writer
 from pivot.model.catalog import Datastore, WritableDatastore
 from pivot.model.errors import ConflictError, Notice, PivotError, SqlState
-from pivot.model.types import Field, SqlType, Value
+from pivot.model.types import SqlType, Value
 from pivot.sql import statements as st
 
 if TYPE_CHECKING:
@@ -301,8 +301,6 @@ class Session:
             self.notify(notice)
         outcome = handlers.run(call)
         try:
-            if call.prepared:
-                _check_columns(call.prepared, outcome.columns)
             transaction = self.open_transaction
             if call.last and transaction and not transaction.explicit and not outcome.live:
                 self._commit()
@@ -355,12 +353,3 @@ class _WatchedResult:
             raise failure from None
         finally:
             session.control.end()
-
-
-def _check_columns(prepared: Prepared, columns: tuple[Field, ...] | None) -> None:
-    """The client reads rows as they were described, so a table altered since must not change their types."""
-    described = prepared.columns
-    if described != columns and [c.type.oid for c in described or ()] != [c.type.oid for c in columns or ()]:
-        raise PivotError(
-            SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type", hint="Prepare it again."
-        )

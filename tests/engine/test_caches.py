@@ -67,7 +67,7 @@ def test_answers_are_the_same_with_every_cache_off(seed, start_server, bucket):
     both(0, "CREATE TABLE t (k int, n int, at timestamptz, p int) WITH (partition_by = 'p')")
     both(
         0,
-        "INSERT INTO t SELECT n, n % 5, '2026-01-01'::timestamptz + n * interval '1h', n % 2 FROM generate_series(0, 39) n",
+        "INSERT INTO t SELECT n, n % 5, to_timestamp(1767225600 + n * 3600), n % 2 FROM generate_series(0, 39) n",
     )
     both(0, "CREATE VIEW v AS SELECT n FROM t")
     for _ in range(60):

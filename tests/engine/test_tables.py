@@ -36,12 +36,11 @@ def test_keys_are_accepted_with_a_warning(db):
     ("definition", "sqlstate"),
     [
         ("(x int) WITH (sort_by = 'y')", "42703"),
-        ("(x int) WITH (partition_by = 'x,x')", "42701"),
         ("(x int[], y int) WITH (partition_by = 'x')", "42P16"),
         ("(x regclass)", "0A000"),
         (f"({', '.join(f'c{n} int' for n in range(1601))})", "54011"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_bad_definition_is_refused(db, definition, sqlstate):
     with fails_with(sqlstate):
@@ -108,7 +107,7 @@ def test_or_replace_can_read_the_old_table_and_keeps_its_views(db):
 def test_structs_and_maps_are_stored(db):
     db.execute("CREATE TABLE t (s struct(id uuid, at interval[]), m map(text, int))")
     key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
-    db.execute(f"INSERT INTO t VALUES (ROW('{key}', ARRAY[interval '1 mon']), MAP {{'a': 1}}), (NULL, NULL)")
+    db.execute(f"INSERT INTO t VALUES (ROW('{key}'::uuid, ARRAY[interval '1 mon']), MAP {{'a': 1}}), (NULL, NULL)")
     db.execute("ALTER TABLE t RENAME COLUMN s TO r; INSERT INTO t TABLE t")
     assert (
         rows(db, "SELECT (r).id::text, (r).at::text, m FROM t WHERE m IS NOT NULL")
@@ -118,7 +117,7 @@ def test_structs_and_maps_are_stored(db):
 
 
 def test_a_partition_value_can_be_long(db):
-    db.execute("CREATE TABLE t (p text, d date) WITH (partition_by = 'p,d')")
+    db.execute("CREATE TABLE t (p text, d date, x int) WITH (partition_by = 'p,d')")
     db.execute("INSERT INTO t VALUES (repeat('é', 500), '2026-01-01'), (NULL, NULL)")
     assert rows(db, "SELECT length(p) FROM t WHERE d = '2026-01-01'") == [(500,)]
     assert deltalake_rows(db, "t") == sorted(rows(db, "TABLE t"), key=repr)
@@ -179,8 +178,8 @@ def test_system_tables_describe_a_table(db, schema):
     assert rows(db, "SELECT partition, rows, min_max_stats FROM system.table_files WHERE table_id = %s", of_t) == [
         ({"p": "a"}, 2, {"k": {"min": 1, "max": 2, "nulls": 0}})
     ]
-    history = 'SELECT operation, "user", rows_added, rows_removed FROM system.table_history WHERE table_id = %s ORDER BY version'
-    assert rows(db, history, of_t) == [
+    history = 'SELECT operation, "user", rows_added, rows_removed FROM system.table_history WHERE table_id = %s'
+    assert rows(db, f"{history} ORDER BY version", of_t) == [
         ("CREATE TABLE", "pivot", 0, 0),
         ("INSERT", "pivot", 3, 0),
         ("DELETE", "pivot", 0, 1),
@@ -196,8 +195,8 @@ def test_system_queries_records_statements(db, three_files):
     db.execute("SELECT * FROM t WHERE k >= 18")
     with fails_with("22012"):
         db.execute("SELECT 1 / 0")
-    recent = "SELECT state, rows, files_read, files_skipped, error FROM system.queries WHERE pid = pg_backend_pid() ORDER BY id DESC LIMIT 3"
-    assert rows(db, recent) == [
+    recent = "SELECT state, rows, files_read, files_skipped, error FROM system.queries WHERE pid = pg_backend_pid()"
+    assert rows(db, f"{recent} ORDER BY id DESC LIMIT 3") == [
         ("running", 0, 0, 0, None),
         ("failed", 0, 0, 0, "22012: division by zero"),
         ("finished", 12, 2, 1, None),

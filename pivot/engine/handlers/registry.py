@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pivot.engine.api import CopyChannel, Prepared
 from pivot.engine.plans import ParameterTypes
 from pivot.engine.results import Outcome
-from pivot.model.errors import unsupported
+from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.types import TEXT, Field, SqlType, Value
 from pivot.sql import statements as st
 
@@ -71,7 +71,13 @@ def run(call: Call[st.Statement]) -> Outcome:
     handler = _handlers.get(type(call.statement))
     if handler is None:
         raise unsupported(type(call.statement).__name__.upper())
-    return handler(call)
+    outcome = handler(call)
+    if call.prepared and not _read_alike(call.prepared.columns, outcome.columns):
+        outcome.close()
+        raise PivotError(
+            SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type", hint="Prepare it again."
+        )
+    return outcome
 
 
 def describe(session: Session, statement: st.Statement, types: ParameterTypes) -> Prepared:
@@ -82,3 +88,8 @@ def describe(session: Session, statement: st.Statement, types: ParameterTypes) -
 
 def declared(types: ParameterTypes) -> tuple[SqlType, ...]:
     return tuple(type_ or TEXT for type_ in types)
+
+
+def _read_alike(described: tuple[Field, ...] | None, actual: tuple[Field, ...] | None) -> bool:
+    """The client reads rows as they were described, whatever has become of their table since."""
+    return described == actual or [one.type.oid for one in described or ()] == [one.type.oid for one in actual or ()]

@@ -13,7 +13,8 @@ Check = Callable[[str], str]
 _TRUE, _FALSE = ("on", "true", "yes", "1", "t", "y"), ("off", "false", "no", "0", "f", "n")
 _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1, "us": 0.001}
 _DURATION = re.compile(r"\s*(\d+(?:\.\d*)?)\s*(d|h|min|s|ms|us)?\s*")
-_HOURS_EAST = re.compile(r"[-+]?\d{1,2}(?:\.\d+)?")
+_HOURS_EAST = re.compile(r"([-+]?)(\d{1,2}(?:\.\d+)?)")
+_INTERVAL_EAST = re.compile(r"INTERVAL '([-+]?)(\d{1,2}:\d\d)'", re.IGNORECASE)
 _LIST_ITEM = re.compile(r'\s*(?:"((?:[^"]|"")*)"|([^\s",]+))\s*(?:,|$)')
 
 
@@ -98,8 +99,9 @@ def name_list(value: str) -> str:
 
 
 def time_zone(value: str) -> str:
-    if _HOURS_EAST.fullmatch(value):
-        minutes = round(float(value) * 60)
+    if east := _HOURS_EAST.fullmatch(value) or _INTERVAL_EAST.fullmatch(value):
+        hours, _, and_minutes = east[2].partition(":")
+        minutes = (round(float(hours) * 60) + int(and_minutes or 0)) * (-1 if east[1] == "-" else 1)
         offset = f"{abs(minutes) // 60:02}" + (f":{abs(minutes) % 60:02}" if minutes % 60 else "")
         value = f"<-{offset}>+{offset}" if minutes < 0 else f"<+{offset}>-{offset}"
     try:
