@@ -12,7 +12,8 @@ from pivot.model.errors import RAISED_IN_SQL, PivotError, SqlState
 
 log = logging.getLogger(__name__)
 
-_RAISED = re.compile(re.escape(RAISED_IN_SQL) + r"([0-9A-Z]{5}):(.*)", re.DOTALL)
+# Plans raise by casting the marked text to a boolean, since DuckDB's error() would stop the optimiser.
+_RAISED = re.compile(re.escape(RAISED_IN_SQL) + r"([0-9A-Z]{5}):(.*?)(?:' to BOOL.*)?\Z", re.DOTALL)
 _KIND = re.compile(r"([A-Za-z ]+?) Error: (.*)", re.DOTALL)
 _INTERNALS = re.compile(r"\n\s*(?:LINE \d+:|At:\n|Stack Trace:|Candidate |Possible solutions|Did you mean)")
 _SOURCE_COLUMN = re.compile(r" when casting from source column .*", re.DOTALL)

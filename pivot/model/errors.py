@@ -23,6 +23,7 @@ class SqlState(StrEnum):
     INVALID_TIME_ZONE_DISPLACEMENT_VALUE = "22009"
     SUBSTRING_ERROR = "22011"
     DIVISION_BY_ZERO = "22012"
+    INVALID_PRECEDING_OR_FOLLOWING_SIZE = "22013"
     INVALID_ARGUMENT_FOR_NTILE_FUNCTION = "22014"
     INTERVAL_FIELD_OVERFLOW = "22015"
     INVALID_ARGUMENT_FOR_NTH_VALUE_FUNCTION = "22016"
@@ -161,7 +162,7 @@ def unsupported(what: str, hint: str | None = None) -> PivotError:
     return PivotError(SqlState.FEATURE_NOT_SUPPORTED, f"{what} is not supported", hint=hint)
 
 
-# Generated SQL raises a PivotError with DuckDB's error(), as this mark, the SQLSTATE, a colon and the message.
+# Generated SQL raises a PivotError by failing with this mark, the SQLSTATE, a colon and the message.
 RAISED_IN_SQL = "pivot-error:"
 
 
