@@ -1,21 +1,18 @@
 """From a statement to its ChangePlan: what all the kinds share before and after their own part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, quote_text
 from pivot.model.predicate import AllOf
-from pivot.model.types import INT8, TEXT, UNKNOWN, Field, SqlType
+from pivot.model.types import INT8, TEXT, Field, SqlType
 from pivot.sql import statements as st
-from pivot.sql.binder import calls, expressions, queries, references
-from pivot.sql.binder.assembly import assemble, widened
+from pivot.sql.binder import references
 from pivot.sql.binder.query import Query
 from pivot.sql.binder.scope import Named, Names, Scope
-from pivot.sql.binder.state import Level, Statement
 from pivot.sql.binder.with_queries import WithClause
 from pivot.sql.changes.insert import bind_insert, bind_load
 from pivot.sql.changes.merge import bind_merge
@@ -23,24 +20,11 @@ from pivot.sql.changes.result import Action, ChangePlan
 from pivot.sql.changes.rows import Changed, Rows
 from pivot.sql.changes.update import bind_delete, bind_update
 from pivot.sql.plan import FILE_COLUMN, ROW_COLUMN, FileCall, Lookup, Plan, Relation, Resolver, TimeTravel
-from pivot.sql.planner import _as_result
+from pivot.sql.planner import plan_bound
 from pivot.sql.typed.casts import assign
-from pivot.sql.typed.catalog import LOOKUP
-from pivot.sql.typed.expr import Expr, Parameter, constant
+from pivot.sql.typed.expr import Expr, constant
 
 _EVERY_ROW = AllOf(())
-
-
-def plan_bound(bind: Callable[[Scope], Query], resolver: Resolver, types: Sequence[SqlType | None] = ()) -> Plan:
-    parameters = [Parameter(number, None if type_ == UNKNOWN else type_) for number, type_ in enumerate(types, 1)]
-    scope = Scope(Statement(expressions.bind, queries.bind_query, parameters), resolver, Level(0))
-    token = LOOKUP.set(partial(calls.look_up, scope))
-    try:
-        query = bind(scope).with_known_types()
-        sql = widened(query.sql([_as_result(value).sql for _, value in query.outputs]))
-    finally:
-        LOOKUP.reset(token)
-    return assemble(sql, sql, tuple(Field(name, value.type) for name, value in query.outputs), scope.statement)
 
 
 def plan_change(
@@ -85,7 +69,7 @@ def plan_load(target: Relation, source: Relation, resolver: Resolver, where: exp
         values = bind_load(source, where, rows).values
         return Query(rows.scope.level, rows.names_for(values).columns, rows.rest)
 
-    return ChangePlan(target, plan_bound(bind, resolver), appends_only=True)
+    return ChangePlan(target, plan_bound(bind, resolver, ()), appends_only=True)
 
 
 def plan_values(values: Sequence[exp.Expr], types: Sequence[SqlType], resolver: Resolver) -> Plan:
@@ -97,7 +81,7 @@ def plan_values(values: Sequence[exp.Expr], types: Sequence[SqlType], resolver: 
         pairs = enumerate(zip(values, types, strict=True), 1)
         return Query(scope.level, [Named(f"${n}", assign(scope.bind(node), to, f"${n}")) for n, (node, to) in pairs])
 
-    return plan_bound(bind, resolver)
+    return plan_bound(bind, resolver, ())
 
 
 def _bind(statement: st.RowChange, rows: Rows) -> Changed:

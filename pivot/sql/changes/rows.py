@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from pivot.model.errors import PivotError, SqlState
+from pivot.model.errors import RAISED_IN_SQL, PivotError, SqlState
+from pivot.model.names import quote_text
 from pivot.model.snapshot import Column
 from pivot.model.types import INT4, INT8, Field, SqlType, struct_of
 from pivot.sql import statements as st
@@ -20,7 +21,7 @@ from pivot.sql.dialect.nodes import Default, GivenTable
 from pivot.sql.plan import Relation
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import assign, pack
-from pivot.sql.typed.expr import Expr, constant, failure, field_of, typed
+from pivot.sql.typed.expr import Expr, constant, field_of, typed
 
 
 class OldRows(NamedTuple):
@@ -109,8 +110,9 @@ class Rows:
         if column.nullable or value.value is not None:
             return value
         message = f'null value in column "{column.name}" of relation "{self.target.name.name}"'
-        refusal = failure(SqlState.NOT_NULL_VIOLATION, f"{message} violates not-null constraint")
-        return typed(f"coalesce({value.sql}, {refusal})", column.type)
+        refusal = quote_text(f"{RAISED_IN_SQL}{SqlState.NOT_NULL_VIOLATION}:{message} violates not-null constraint")
+        # DuckDB drops failure() from a coalesce. Its own error() is volatile, so it is neither dropped nor moved.
+        return typed(f"coalesce({value.sql}, error({refusal}))", column.type)
 
     def stored(self, node: exp.Expr | None, column: Column, scope: Scope) -> Expr:
         """An expression, or the default, as the column holds it."""

@@ -67,7 +67,8 @@ def _define(name: str, objects: dict[str, str], test: str, *relations: Relation)
     for user_type, user in {"": 'u."current"', "name": "u.name = {0}", "oid": "u.oid = {0}"}.items():
         for object_types, oid in objects.items():
             parameters = f"{user_type} {object_types} text"
-            template = f"(SELECT {test} FROM {{r0}} AS u, {{r1}} AS o WHERE {user} AND o.oid = {oid})"
+            found = f"(SELECT {oid} AS wanted) JOIN {{r1}} AS o ON o.oid = wanted"
+            template = f"(SELECT {test} FROM {found}, {{r0}} AS u WHERE {user})"
             template = template.replace("{object}", "{1}" if user_type else "{0}")
             template = template.replace("{privilege}", f"{{{len(parameters.split()) - 1}}}")
             define(name, parameters, "bool", template, _USERS, *relations)
