@@ -7,7 +7,7 @@ import sys
 import pexpect
 import pytest
 
-FOREVER = "SELECT count(*) FROM generate_series(1, 1000000000000) AS g (n) WHERE md5(n::text) = 'x';"
+FOREVER = "SELECT sum(n % 7) FROM generate_series(1, 1000000000000) AS g (n);"
 UP = "\x1b[A"
 
 
@@ -67,7 +67,7 @@ def test_a_conversation(terminal):
     shell.complete(' > "un', "price")
     assert "(1 row)" in shell.enter(";")
 
-    assert "paged: 100" in shell.enter("select * from generate_series(1, 100);")
+    assert "paged:(100 rows)" in shell.enter("select * from generate_series(1, 100);")
     assert "paged:" not in shell.enter("select 1;")
     assert "a\\x1b[2Jb" in shell.enter("copy (select 'a' || chr(27) || '[2Jb') to stdout;")
 

@@ -69,7 +69,7 @@ class NameCompleter(Completer):
         if not qualifier:
             yield from (_written(relation.name) for relation in self._relations)
             yield from (_written(relation.schema) for relation in self._relations)
-            if not wants_table and start:
+            if not wants_table and start.isalpha():
                 yield from sorted(word.lower() if start.islower() else word for word in KEYWORDS)
 
     @property

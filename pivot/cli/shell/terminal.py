@@ -12,6 +12,7 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import PygmentsLexer
+from prompt_toolkit.shortcuts import CompleteStyle
 from pygments.lexers.sql import PostgresLexer
 
 from pivot.cli.messages import say
@@ -59,7 +60,7 @@ class _Typing(Script):
             multiline=True,
             prompt_continuation=lambda width, *_: "-> ".rjust(width),
             key_bindings=self._keys(),
-            reserve_space_for_menu=0,
+            complete_style=CompleteStyle.READLINE_LIKE,
         )
         self._wants_data = False
         super().__init__(iter(self._next_line, None), name=None)

@@ -12,9 +12,10 @@ from duckdb.sqltypes import DuckDBPyType
 from pivot.execution.duck_types import sql_type
 from pivot.execution.files.options import ParquetOptions
 from pivot.execution.files.source import FileSource, Workspace
-from pivot.model.errors import RAISED_IN_SQL, PivotError, SqlState
-from pivot.model.names import quote_identifier, quote_text
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.names import quote_identifier
 from pivot.model.types import MAX_PRECISION, TEXT, Field
+from pivot.sql.typed.expr import failure
 from pivot.storage import ObjectInfo
 
 _NANOSECONDS = re.compile(r"\bTIME(?:STAMP(?:TZ)?)?_NS\b")
@@ -95,7 +96,7 @@ def _column(name: str, duck: DuckDBPyType, options: ParquetOptions) -> tuple[Fie
     stored = quote_identifier(name)
     if options.nanoseconds == "text":
         return Field(name, TEXT), f"CAST({stored} AS VARCHAR)"
-    refusal = _raise(
+    refusal = failure(
         SqlState.DATETIME_FIELD_OVERFLOW,
         f"column \"{name}\" has times finer than a microsecond: add nanoseconds => 'round' or nanoseconds => 'text'",
     )
@@ -106,9 +107,5 @@ def _too_wide(name: str, duck: DuckDBPyType) -> tuple[Field, str]:
     """Only a query that uses the column fails."""
     field, cast = _cast_column(name, duck)
     message = f'column "{name}" is a decimal of more than {MAX_PRECISION} digits, which cannot be read exactly'
-    refusal = _raise(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
+    refusal = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
     return field, f"CASE WHEN {quote_identifier(name)} IS NOT NULL THEN {refusal} ELSE {cast} END"
-
-
-def _raise(sqlstate: SqlState, message: str) -> str:
-    return f"error({quote_text(f'{RAISED_IN_SQL}{sqlstate}:{message}')})"
