@@ -1,0 +1,1 @@
+"""Pivot over the wire beside its peers. docs/performance.md describes the method."""

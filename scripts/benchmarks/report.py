@@ -1,0 +1,124 @@
+"""Figures as a Markdown table and a plot."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from scripts.benchmarks.measure import Figure
+
+_FIGURES, _TABLE, _PLOT = "performance.json", "performance.md", "performance.svg"
+_COLOURS = {True: "#2a7f62", False: "#c8553d", None: "#9aa5b1"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    command: str
+    figures: list[Figure]
+    notes: list[str]
+
+
+def line(figure: Figure) -> str:
+    ours, theirs = _amount(figure.ours, figure.unit), _amount(figure.theirs, figure.unit)
+    goal = f" (target {_target(figure)})" if figure.target else ""
+    return f"{figure.work}: {ours}; {figure.beside}: {theirs}; {_ratio(figure)}{goal}"
+
+
+def save(folder: Path, outcomes: Mapping[str, Outcome]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _FIGURES).write_text(json.dumps({name: asdict(each) for name, each in outcomes.items()}, indent=1))
+    (folder / _TABLE).write_text(_markdown(outcomes), encoding="utf-8")
+
+
+def load(folder: Path) -> dict[str, Outcome]:
+    saved = json.loads((folder / _FIGURES).read_text()) if (folder / _FIGURES).exists() else {}
+    return {
+        name: Outcome(each["command"], [Figure(**figure) for figure in each["figures"]], each["notes"])
+        for name, each in saved.items()
+    }
+
+
+def plot(folder: Path) -> None:
+    """Each bar is how many times better Pivot does than what it is set beside, so that right is always good."""
+    import matplotlib
+    from matplotlib.figure import Figure as Canvas
+
+    figures = [figure for outcome in load(folder).values() for figure in outcome.figures]
+    if not figures:
+        return
+    canvas = Canvas(figsize=(11, 0.3 * len(figures) + 1.2), layout="constrained")
+    axes = canvas.subplots()
+    for row, figure in enumerate(figures):
+        gain, goal = (each and (each if figure.more_is_better else 1 / each) for each in (figure.ratio, figure.target))
+        assert gain
+        axes.barh(row, gain - 1, left=1, height=0.65, color=_COLOURS[figure.met])
+        if goal:
+            axes.plot([goal, goal], [row - 0.42, row + 0.42], color="black", linewidth=1.5)
+        place = (max(gain, goal or 1, 1), row)
+        axes.annotate(_ratio(figure), place, xytext=(5, 0), textcoords="offset points", va="center", fontsize=8)
+    labels = [f"{figure.work}  vs  {figure.beside}".replace("`", "").replace("$", r"\$") for figure in figures]
+    axes.set_yticks(range(len(figures)), labels, fontsize=8)
+    axes.set_xscale("log")
+    axes.set_xlim(axes.get_xlim()[0] / 1.5, axes.get_xlim()[1] * 4)
+    axes.set_ylim(len(figures) - 0.4, -0.6)
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.axvline(1, color="#52606d", linewidth=0.8)
+    axes.set_xlabel("Pivot's advantage. A black mark is the target: green meets it, red does not.", fontsize=9)
+    axes.spines[["top", "right"]].set_visible(False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pivot"}):
+        canvas.savefig(folder / _PLOT, metadata={"Date": None, "Creator": None})
+
+
+def _markdown(outcomes: Mapping[str, Outcome]) -> str:
+    rows = [["Work", "Pivot", "Beside", "Its figure", "Ratio", "Target", "Cold: Pivot / beside"]]
+    rows.append(["---", "--:", "---", "--:", "--:", "---", "--:"])
+    for figure in (figure for outcome in outcomes.values() for figure in outcome.figures):
+        ours, theirs = _amount(figure.ours, figure.unit), _amount(figure.theirs, figure.unit)
+        cold = " / ".join(_amount(each, figure.unit) for each in figure.cold or ())
+        rows.append([figure.work, ours, figure.beside, theirs, _ratio(figure), _target(figure), cold])
+    commands = ", ".join(f"`{command}`" for command in dict.fromkeys(each.command for each in outcomes.values()))
+    parts = [
+        f"Measured with {commands} on {_machine()}.",
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        "\n".join(f"- {note}" for outcome in outcomes.values() for note in outcome.notes),
+        f"![Each ratio beside its target]({_PLOT})",
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    model = next(
+        (each.partition(":")[2].strip() for each in lines if each.startswith("model name")), platform.machine()
+    )
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "deltalake"))
+    memory = psutil.virtual_memory().total / 2**30
+    hardware = f"{os.cpu_count()} cores of {model}, {memory:.0f} GiB"
+    return f"{hardware}, {platform.system()}, Python {platform.python_version()}, {libraries}"
+
+
+def _number(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}" if value < 1000 else f"{float(f'{value:.3g}'):,.0f}"
+
+
+def _amount(value: float, unit: str) -> str:
+    if unit == "s" and value < 1:
+        value, unit = (value * 1e3, "ms") if value >= 1e-3 else (value * 1e6, "µs")
+    return f"{_number(value)} {unit}"
+
+
+def _ratio(figure: Figure) -> str:
+    return f"{_number(figure.ratio)}×{' faster' * figure.speedup}"
+
+
+def _target(figure: Figure) -> str:
+    if figure.target is None:
+        return ""
+    return f"{'≥' if figure.more_is_better else '≤'} {figure.target:g}×, {'met' if figure.met else '**missed**'}"

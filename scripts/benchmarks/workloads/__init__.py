@@ -1,0 +1,7 @@
+"""One module for each workload. Its `run(bench)` yields Figures, and raises if an answer is wrong."""
+
+from importlib import import_module
+
+_NAMES = "tpch lake files lookup dashboard export latency load inserts merge compaction scale crowd idle"
+
+WORKLOADS = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}
