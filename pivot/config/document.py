@@ -50,6 +50,20 @@ class Document:
         return PivotError(SqlState.CONFIG_FILE_ERROR, ": ".join(filter(None, parts)))
 
 
+class _ShallowLoader(yaml.SafeLoader):
+    """Gives up on deep nesting at once, whatever the process's recursion limit."""
+
+    depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        if self.depth > MAX_DEPTH:
+            raise RecursionError
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
 def read_document(path: Path) -> Document:
     document = Document(str(path), {}, {})
     try:
@@ -86,7 +100,7 @@ def _decode(document: Document, data: bytes) -> str:
 
 def _compose(document: Document, text: str) -> yaml.Node | None:
     try:
-        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+        root: yaml.Node | None = yaml.compose(text, _ShallowLoader)
     except yaml.MarkedYAMLError as error:
         # An unclosed quote or a key with no colon is noticed further on, but starts at the context's mark.
         scanning = error.context and error.context.startswith("while scanning")
