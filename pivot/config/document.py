@@ -55,7 +55,7 @@ class _ShallowLoader(yaml.SafeLoader):
 
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         if self.depth > MAX_DEPTH:
             raise RecursionError
         self.depth += 1
