@@ -31,6 +31,11 @@ _ARROW_TYPES = {
     "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
     "INTERVAL": pa.duration("us"),
 }
+# PostgreSQL happens to give a table's columns in order, and clients that leave out ORDER BY depend on it.
+_NATURAL_ORDERS = {
+    "pg_attribute": ("attrelid", "attnum"),
+    "columns": ("table_schema", "table_name", "ordinal_position"),
+}
 _ZEROS = {"BOOLEAN": False, "VARCHAR": ""}
 
 
@@ -67,7 +72,9 @@ def _relation(schema: str, name: str, columns: Iterable[str]) -> Relation:
         return Column(column_name, type_named(type_name), nullable=not entry.endswith("!"))
 
     full_name = TableName("", schema, name)
-    return Relation(full_name, tuple(map(column, columns)), CatalogSource(full_name))
+    return Relation(
+        full_name, tuple(map(column, columns)), CatalogSource(full_name), natural_order=_NATURAL_ORDERS.get(name, ())
+    )
 
 
 @cache

@@ -120,6 +120,16 @@ dbeaver:
   - SELECT spcname, pg_tablespace_location(oid) FROM pg_tablespace WHERE oid = 1663
   - SELECT rulename, pg_get_ruledef(oid) LIKE 'CREATE RULE%' AS shown FROM pg_rewrite WHERE ev_class = 'large'::regclass
   - SELECT relname, (aclexplode(relacl)).grantee FROM pg_class WHERE oid = 'orders'::regclass
+superset:
+  - SELECT datistemplate, datallowconn FROM pg_database WHERE datname = current_database()
+  - >-
+    SELECT attname, (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum
+    AND atthasdef) AS default, (SELECT json_build_object('start', seqstart) FROM pg_sequence WHERE attidentity <> ''
+    AND seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid) AS identity
+    FROM pg_attribute WHERE attrelid = 'orders'::regclass AND attnum > 0 AND NOT attisdropped
+  - >-
+    SELECT attname FROM pg_attribute JOIN (SELECT unnest(indkey) AS number, generate_subscripts(indkey, 1) AS place
+    FROM pg_index WHERE indrelid = 'orders'::regclass AND indisprimary) k ON number = attnum ORDER BY place
 npgsql:
   - >-
     SELECT t.oid, t.typname, CASE WHEN p.proname = 'array_recv' THEN 'a' ELSE t.typtype END AS kind,

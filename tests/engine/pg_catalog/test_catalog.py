@@ -41,6 +41,13 @@ def test_a_temporary_table_hides_another_for_its_session_alone(db, connect, sche
     assert value(db, "SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()") == "t"
 
 
+def test_columns_come_in_order_unasked(db):
+    db.execute("CREATE TABLE t (e text, d int, c date, b bool, a int8)")
+    sql = """SELECT attname, typname, col_description(attrelid, attnum) FROM pg_type JOIN pg_attribute
+             ON atttypid = oid WHERE attrelid = 't'::regclass"""
+    assert [name for name, _, _ in rows(db, sql)] == list("edcba")
+
+
 def test_rows_sizes_and_options(db):
     db.execute("""CREATE TABLE t WITH (sort_by = '"A"', data_retention = '90m') AS SELECT generate_series(1, 9) "A" """)
     db.execute('DELETE FROM t WHERE "A" > 7')
