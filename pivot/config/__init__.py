@@ -12,6 +12,7 @@ from pivot.config.settings import (
     IcebergDatastoreConfig,
     PivotDatastoreConfig,
     ServerConfig,
+    SourcesDatastoreConfig,
     TlsConfig,
     UserConfig,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "S3Secret",
     "Secret",
     "ServerConfig",
+    "SourcesDatastoreConfig",
     "TlsConfig",
     "UserConfig",
     "load_config",

@@ -13,6 +13,7 @@ from pivot.model.errors import PivotError
 from pivot.model.location import Location
 
 DEFAULT_PORT = 5432
+DEFAULT_HTTP_PORT = 5480
 ENVIRONMENT_REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _ADDRESS = re.compile(r"(?:\[(?P<bracketed>[0-9A-Za-z:.%]+)\]|(?P<host>[A-Za-z0-9._-]+))(?::(?P<port>[0-9]{1,5}))?")
 _URL = re.compile(rf"https?://{_ADDRESS.pattern}(?:/[\w.~%!$&'()*+,;=:@/-]{{0,2000}})?", re.ASCII)
@@ -42,11 +43,11 @@ def _parsed_by(parse: Callable[[str], object]) -> Callable[[Any], object]:
     return validate
 
 
-def _address(text: str) -> Address:
+def _address(text: str, default_port: int = DEFAULT_PORT) -> Address:
     found = _ADDRESS.fullmatch(f"127.0.0.1:{text}" if text.isdigit() else text)
     if not found or int(found["port"] or 0) > 65535:
         raise ValueError("expected HOST:PORT with a port up to 65535, such as 127.0.0.1:5432 or [::1]:5432")
-    return Address(found["bracketed"] or found["host"], int(found["port"] or DEFAULT_PORT))
+    return Address(found["bracketed"] or found["host"], int(found["port"] or default_port))
 
 
 def _location(text: str) -> Location:
@@ -106,6 +107,7 @@ Size = Annotated[int, BeforeValidator(_parsed_by(parse_size)), Field(gt=0)]
 Duration = Annotated[float, BeforeValidator(_parsed_by(parse_duration)), Field(gt=0)]
 SizeOrPercent = Annotated[Share, PlainValidator(_parsed_by(parse_share))]
 Bind = Annotated[Address, PlainValidator(_parsed_by(_address))]
+HttpBind = Annotated[Address, PlainValidator(_parsed_by(lambda text: _address(text, DEFAULT_HTTP_PORT)))]
 AnyLocation = Annotated[Location, PlainValidator(_parsed_by(_location))]
 LocalPath = Annotated[Path, PlainValidator(_parsed_by(_local_path))]
 ReadableFile = Annotated[Path, PlainValidator(_parsed_by(_readable_file))]

@@ -15,8 +15,10 @@ from pivot.config.settings import (
     IcebergDatastoreConfig,
     PivotDatastoreConfig,
     Settings,
+    SourcesDatastoreConfig,
     with_default_user,
 )
+from pivot.config.sources import load_sources
 from pivot.config.validation import validate
 
 _WITHOUT_A_FILE = {
@@ -46,7 +48,7 @@ def shell_config(
     workers: int | None = None,
     name: str = "local",
 ) -> Config:
-    """One datastore with no maintenance. For an Iceberg catalog, `location` is its URI."""
+    """One datastore with no maintenance. `location` can also be an Iceberg catalog's URI or a sources file."""
     values: dict[str, Any] = {"memory": memory, "workers": workers}
     datastore: dict[str, Any] = {"kind": kind, "default": True}
     if kind == "iceberg":
@@ -55,6 +57,8 @@ def shell_config(
         if secret := {key: f"${{{variable}}}" for key, variable in variables.items() if os.environ.get(variable)}:
             datastore["secret"] = "PIVOT_ICEBERG"
             values["secrets"] = {"PIVOT_ICEBERG": {"type": "iceberg", **secret}}
+    elif kind == "sources":
+        datastore |= {"file": location}
     else:
         datastore |= {"location": location, "compact": False, "vacuum": False}
     return _build(Document("", values | {"datastores": {name: datastore}}, {}), None)
@@ -111,6 +115,8 @@ def _check_datastores(config: Config, origins: Origins) -> None:
             if datastore.secret not in secrets:
                 cause = f"expected the name of a secret of type iceberg (defined: {', '.join(secrets) or 'none'})"
                 raise document.error(("datastores", name, "secret"), cause)
+        if isinstance(datastore, SourcesDatastoreConfig):
+            load_sources(datastore.file)
         if isinstance(datastore, PivotDatastoreConfig) and datastore.location.is_local:
             key = ("datastores", name, "location")
             if (owner := owners.setdefault(datastore.location.resolved(), name)) != name:

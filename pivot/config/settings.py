@@ -15,6 +15,7 @@ from pivot.config.fields import (
     Bind,
     Count,
     Duration,
+    HttpBind,
     HttpUrl,
     LocalPath,
     ReadableFile,
@@ -68,7 +69,16 @@ class IcebergDatastoreConfig(Section):
     default: bool = False
 
 
-DatastoreConfig = Annotated[PivotDatastoreConfig | IcebergDatastoreConfig, Field(discriminator="kind")]
+class SourcesDatastoreConfig(Section):
+    kind: Literal["sources"] = "sources"
+    file: ReadableFile
+    folder_budget: Count = 20_000
+    default: bool = False
+
+
+DatastoreConfig = Annotated[
+    PivotDatastoreConfig | IcebergDatastoreConfig | SourcesDatastoreConfig, Field(discriminator="kind")
+]
 
 
 class AuthConfig(Section):
@@ -108,6 +118,7 @@ class TlsConfig(Section):
 
 class ServerConfig(Section):
     bind: Bind = Address("127.0.0.1", DEFAULT_PORT)
+    http: HttpBind | None = None
     max_connections: Count = 500
     tls: TlsConfig | None = None
 

@@ -2,7 +2,7 @@
 
 import re
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -11,7 +11,7 @@ from pivot.config.document import Document, Key
 from pivot.config.settings import Entries, Settings
 from pivot.model.errors import PivotError
 
-Model = TypeVar("Model", bound=Entries)
+Model = TypeVar("Model", bound=BaseModel)
 
 _TAGS = {"datastores": "kind", "secrets": "type"}  # the key that chooses the model of each entry in these maps
 _MAPS = ("datastores", "secrets", "users")
@@ -58,7 +58,7 @@ def keys_of(model: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def _explain(model: type[Entries], document: Document, fault: ErrorDetails) -> PivotError:
+def _explain(model: type[BaseModel], document: Document, fault: ErrorDetails) -> PivotError:
     key = [part for part in fault["loc"] if part != "[key]"]
     tag = key.pop(2) if len(key) > 2 and key[0] in _TAGS else None
     if fault["type"] == "extra_forbidden":
@@ -69,7 +69,7 @@ def _explain(model: type[Entries], document: Document, fault: ErrorDetails) -> P
     return document.error(key, cause.format(**fault.get("ctx", {})))
 
 
-def _unknown_key(root: type[Entries], document: Document, key: Key, tag: object, *, has_value: bool) -> PivotError:
+def _unknown_key(root: type[BaseModel], document: Document, key: Key, tag: object, *, has_value: bool) -> PivotError:
     known = keys_of(_section_at(root, key[:-1], tag))
     name = str(key[-1])
     if not re.fullmatch(r"[\w.-]{1,40}", name) or (key[0] in _MAPS and not has_value):
@@ -86,7 +86,15 @@ def _unknown_key(root: type[Entries], document: Document, key: Key, tag: object,
 def _section_at(model: type[BaseModel], key: Key, tag: object) -> type[BaseModel]:
     if not key:
         return model
-    candidates = sections(model.model_fields[str(key[0])].annotation)
+    annotation = model.model_fields[str(key[0])].annotation
+    candidates = sections(annotation)
     if key[0] in _TAGS:
         candidates = [section for section in candidates if section.model_fields[_TAGS[str(key[0])]].default == tag]
-    return _section_at(candidates[0], key[2:] if key[0] in _MAPS else key[1:], None)
+    return _section_at(candidates[0], key[1 + _nesting(annotation) :], None)
+
+
+def _nesting(annotation: Any) -> int:
+    """How many keys or positions lead from a field to the section in it."""
+    if get_origin(annotation) not in (dict, tuple):
+        return 0
+    return 1 + max(map(_nesting, get_args(annotation)))

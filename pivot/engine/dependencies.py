@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pivot.engine import catalog_edits
 from pivot.engine.names import Found
 from pivot.engine.resolver import SessionResolver
-from pivot.model.catalog import ViewEntry
+from pivot.model.catalog import ViewEntry, WritableDatastore
 from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.sql.parsing import parse_query
 from pivot.sql.planner import plan_query
@@ -22,10 +22,11 @@ _MOST_LISTED = 100
 
 def views_on(session: Session, ids: Collection[str], column_key: str | None = None) -> list[Found]:
     """The views, in any datastore, that read one of these relations directly, or that column of it."""
-    datastores = [*session.engine.datastores.values(), *filter(None, [session.temporary.datastore])]
+    datastores = [*session.engine.datastores.values(), session.temporary.datastore]
     return [
         Found(datastore, view)
         for datastore in datastores
+        if isinstance(datastore, WritableDatastore)
         for view in session.transaction.catalog(datastore).relations.values()
         if isinstance(view, ViewEntry)
         and any(source.id in ids and (column_key is None or column_key in source.used) for source in view.sources)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Mapping
 
 from pivot.config import Config, PivotDatastoreConfig
+from pivot.datastores.sources import SourcesDatastore
 from pivot.engine.activity import Activity
 from pivot.engine.admission import Admission
 from pivot.engine.group_commit import GroupCommit
@@ -55,7 +56,6 @@ class Engine:
         self.users = Users(config)
         self.scanner = Scanner(storage)
         self.files = FileReader(database, storage, None if is_shell else config.import_directories)
-        self.hot = HotCache(database, self.scanner, config.hot_cache_bytes)
         self.results = ResultCache(config.result_cache_bytes)
         self.turns = WriteTurns()
         self.plans = PlanCache()
@@ -68,6 +68,7 @@ class Engine:
         self._lock = threading.Lock()
         self._closing = False
         install_session_functions(self)
+        self.hot = HotCache(database, self.scanner, config.hot_cache_bytes)
         self._watchdog = Watchdog(self.sessions)
 
     def connect(self, user: str, database: str | None = None, parameters: Mapping[str, str] | None = None) -> Session:
@@ -127,6 +128,8 @@ class Engine:
                 continue
             if isinstance(datastore, PivotDatastoreConfig):
                 hidden.append(datastore.location)
+            elif isinstance(sources := self.datastores[name], SourcesDatastore):
+                hidden += sources.roots
             elif "://" in (warehouse := getattr(datastore, "warehouse", None) or ""):
                 hidden.append(Location.parse(warehouse))
             else:

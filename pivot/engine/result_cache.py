@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from pivot.engine.names import Table
 from pivot.engine.results import Outcome
 from pivot.model.lru import Lru
+from pivot.model.snapshot import Snapshot
 from pivot.model.types import Value
 from pivot.sql.plan import Plan, Volatility
 
@@ -25,7 +27,7 @@ class ResultKey(NamedTuple):
     plan: Plan
     parameters: str  # their repr(), which tells 0.0 from -0.0
     time_zone: str
-    versions: tuple[int, ...]
+    snapshots: tuple[weakref.ref[Snapshot], ...]  # a number would not tell a table from one that took its place
 
 
 class ResultCache:
@@ -38,13 +40,13 @@ class ResultCache:
         if not enabled or not plan.scans or plan.volatility is not Volatility.IMMUTABLE:
             return None
         transaction = session.transaction
-        versions = []
+        snapshots = []
         for scan in plan.scans:
             source = scan.relation.source
             if not isinstance(source, Table) or not transaction.sees_committed(*source):
                 return None
-            versions.append(transaction.snapshot(*source).version)
-        return ResultKey(plan, repr(values), session.time_zone, tuple(versions))
+            snapshots.append(weakref.ref(transaction.snapshot(*source)))
+        return ResultKey(plan, repr(values), session.time_zone, tuple(snapshots))
 
     def get(self, key: ResultKey) -> Outcome | None:
         batches = self.entries.get(key)

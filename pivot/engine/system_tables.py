@@ -47,7 +47,7 @@ def _relation(table: str, rows: RowMaker, columns: Mapping[str, SqlType]) -> Rel
     return Relation(TableName("", "system", table), tuple(Column(*column) for column in columns.items()), source)
 
 
-def _system_table(table: str, /, **columns: SqlType) -> Callable[[RowMaker], RowMaker]:
+def system_table(table: str, /, **columns: SqlType) -> Callable[[RowMaker], RowMaker]:
     def register(rows: RowMaker) -> RowMaker:
         RELATIONS[table] = _relation(table, rows, columns)
         return rows
@@ -62,7 +62,7 @@ def _caller(session: Session, wanted: Wanted) -> Iterator[Row]:
 CALLER = _relation("caller", _caller, {"pid": INT4})
 
 
-@_system_table(
+@system_table(
     "datastores", name=TEXT, type=TEXT, data_path=TEXT, is_default=BOOL, last_refresh=TIMESTAMPTZ, last_error=TEXT
 )
 def _datastores(session: Session, wanted: Wanted) -> Iterator[Row]:
@@ -73,7 +73,7 @@ def _datastores(session: Session, wanted: Wanted) -> Iterator[Row]:
         yield datastore.name, datastore.kind, datastore.location, is_default, refresh.last_refresh, refresh.last_error
 
 
-@_system_table(
+@system_table(
     "tables",
     datastore=TEXT,
     schema=TEXT,
@@ -98,7 +98,7 @@ def _tables(session: Session, wanted: Wanted) -> Iterator[Row]:
         yield *names, snapshot.location, None if snapshot.version < 0 else snapshot.version, *keys, *sizes
 
 
-@_system_table(
+@system_table(
     "columns",
     datastore=TEXT,
     table_id=TEXT,
@@ -117,7 +117,7 @@ def _columns(session: Session, wanted: Wanted) -> Iterator[Row]:
                 yield datastore.name, table.id, column.name, str(column.type), position, *keys
 
 
-@_system_table("table_files", table_id=TEXT, path=TEXT, partition=JSONB, rows=INT8, bytes=INT8, min_max_stats=JSONB)
+@system_table("table_files", table_id=TEXT, path=TEXT, partition=JSONB, rows=INT8, bytes=INT8, min_max_stats=JSONB)
 def _table_files(session: Session, wanted: Wanted) -> Iterator[Row]:
     for _, table, snapshot in _each_table(session, wanted, session.transaction.snapshot):
         if snapshot:
@@ -126,7 +126,7 @@ def _table_files(session: Session, wanted: Wanted) -> Iterator[Row]:
                 yield table.id, file.path, partition, live_rows(file), file.size, bounds
 
 
-@_system_table(
+@system_table(
     "table_history",
     table_id=TEXT,
     version=INT8,
@@ -145,7 +145,7 @@ def _table_history(session: Session, wanted: Wanted) -> Iterator[Row]:
             yield table.id, entry.version, entry.committed_at, entry.operation, entry.user, *counts
 
 
-@_system_table(
+@system_table(
     "maintenance",
     id=INT8,
     task=TEXT,
@@ -164,7 +164,7 @@ def _maintenance(session: Session, wanted: Wanted) -> Iterator[Row]:
             yield task.id, task.kind, *where, task.started_at, task.finished_at, task.outcome, task.detail
 
 
-@_system_table(
+@system_table(
     "queries",
     id=INT8,
     pid=INT4,
@@ -188,7 +188,7 @@ def _queries(session: Session, wanted: Wanted) -> Iterator[Row]:
             yield one.id, one.pid, one.user, one.database, one.text, *timing, *counts, one.error
 
 
-@_system_table("caches", name=TEXT, entries=INT8, bytes=INT8, budget_bytes=INT8, hits=INT8, misses=INT8)
+@system_table("caches", name=TEXT, entries=INT8, bytes=INT8, budget_bytes=INT8, hits=INT8, misses=INT8)
 def _caches(session: Session, wanted: Wanted) -> Iterator[Row]:
     for name, usage in session.engine.cache_usage().items():
         yield name, *usage

@@ -68,7 +68,12 @@ _BY_MESSAGE: tuple[tuple[re.Pattern[str], SqlState, str | None], ...] = tuple(
             "more than one row returned by a subquery used as an expression",
         ),
         (r"^cannot take logarithm", SqlState.INVALID_ARGUMENT_FOR_LOGARITHM, None),
-        (r"^cannot take square root", SqlState.INVALID_ARGUMENT_FOR_POWER_FUNCTION, None),
+        (r"^Like pattern must not end with escape", SqlState.INVALID_ESCAPE_SEQUENCE, None),
+        (
+            r"^cannot take square root|^zero raised to a negative power",
+            SqlState.INVALID_ARGUMENT_FOR_POWER_FUNCTION,
+            None,
+        ),
         (r"^Unknown TimeZone", SqlState.INVALID_PARAMETER_VALUE, None),
         (r"^No function matches|Function with name .* does not exist", SqlState.UNDEFINED_FUNCTION, None),
         (

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pivot.config import Config, DatastoreConfig, IcebergSecret, PivotDatastoreConfig
+from pivot.config import Config, DatastoreConfig, IcebergSecret, PivotDatastoreConfig, SourcesDatastoreConfig
+from pivot.config.sources import load_sources
 from pivot.datastores.delta import DeltaDatastore
+from pivot.datastores.sources import SourcesDatastore
 from pivot.engine import Engine
 from pivot.execution.database import Database
 from pivot.model.catalog import Datastore, WritableDatastore
@@ -38,6 +40,9 @@ def _open_datastore(
     try:
         if isinstance(settings, PivotDatastoreConfig):
             return DeltaDatastore(name, settings.location, storage, clock)
+        if isinstance(settings, SourcesDatastoreConfig):
+            file = load_sources(settings.file)
+            return SourcesDatastore(name, settings.file, file, settings.folder_budget, storage, clock)
         from pivot.datastores.iceberg import IcebergDatastore  # pyiceberg is slow to import
 
         secret = config.secrets[settings.secret] if settings.secret else None
@@ -52,5 +57,6 @@ def _open_datastore(
 
 def _local_directories(config: Config, datastores: dict[str, Datastore]) -> list[Path]:
     own = [one.location for one in config.datastores.values() if isinstance(one, PivotDatastoreConfig)]
+    own += [root for one in datastores.values() if isinstance(one, SourcesDatastore) for root in one.roots]
     staging = [one.staging_directory for one in datastores.values() if isinstance(one, WritableDatastore)]
     return [*(location.path for location in own if location.is_local), *staging, *config.import_directories]

@@ -4,6 +4,7 @@ from pivot.engine.handlers import (  # noqa: F401
     alter,
     copy,
     cursors,
+    discovery,
     explain,
     maintenance,
     prepared,

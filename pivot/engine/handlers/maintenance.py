@@ -9,8 +9,8 @@ from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome, listed
 from pivot.engine.staging import StagedTable
 from pivot.engine.time_travel import evaluate_moment
-from pivot.model.catalog import WritableDatastore
-from pivot.model.errors import PivotError, SqlState
+from pivot.model.catalog import Datastore, TableEntry, WritableDatastore
+from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.model.types import INT8, TEXT, TIMESTAMPTZ, Field
 from pivot.sql import statements as st
 from pivot.sql.changes import plan_values
@@ -28,7 +28,12 @@ def compact(call: Call[st.Compact]) -> Outcome:
     session.refuse_in_transaction_block("COMPACT")
     target = open_target(session, call.statement.table, "COMPACT")
     done = session.engine.maintenance.compact(
-        target.datastore, target.entry, call.statement.final, session.user, session.control.cursor
+        target.datastore,
+        target.entry,
+        call.statement.final,
+        session.user,
+        session.control.cursor,
+        session.control.check,
     )
     return listed("COMPACT", _COMPACTED, [(done.files_before, done.bytes_before, done.files_after, done.bytes_after)])
 
@@ -38,7 +43,13 @@ def vacuum(call: Call[st.Vacuum]) -> Outcome:
     session, statement = call.session, call.statement
     session.refuse_in_transaction_block("VACUUM")
     session.require_role("writer", "execute VACUUM")
-    work = [(datastore, [entry]) for datastore, entry in map(session.names.table, statement.tables)] or [
+
+    def warn(message: str) -> None:
+        session.notify(Notice(message, "WARNING", SqlState.WARNING))
+
+    work: list[tuple[Datastore, list[TableEntry] | None]] = [
+        (datastore, [entry]) for datastore, entry in map(session.names.table, statement.tables)
+    ] or [
         (datastore, None)
         for datastore in session.names.visible_datastores()
         if isinstance(datastore, WritableDatastore)
@@ -47,7 +58,7 @@ def vacuum(call: Call[st.Vacuum]) -> Outcome:
         (datastore.name, file.schema, file.table, file.kind, file.path, file.size)
         for datastore, tables in work
         for file in session.engine.maintenance.vacuum(
-            session.writable(datastore, "VACUUM"), tables, statement.dry_run, session.control.check
+            session.writable(datastore, "VACUUM"), tables, statement.dry_run, session.control.check, warn
         )
     ]
     return listed("VACUUM", _VACUUMED, rows)
