@@ -20,7 +20,6 @@ from pivot.values.kernels import Vector
 
 _LONGEST_INPUT = 256
 _BINARY = struct.Struct("!qii")
-_BINARY_ROW = np.dtype([("micros", ">i8"), ("days", ">i4"), ("months", ">i4")])
 _ARROW_ROW = np.dtype([("months", "i4"), ("days", "i4"), ("nanos", "u8")])
 # DuckDB hands over microseconds times 1000, which wraps past 292 years. Multiplying by the inverse of 125 undoes
 # that for up to 2**60 microseconds, 36,000 years.
@@ -183,9 +182,9 @@ class Interval(Codec):
         return _BINARY.pack(*reversed(item))
 
     def binary_array(self, array: pa.Array) -> pa.Array:
-        rows = np.empty(len(array), _BINARY_ROW)
-        rows["months"], rows["days"], rows["micros"] = _fields(array)
-        return kernels.with_nulls_of(array, kernels.fixed_width(rows))
+        months, days, micros = _fields(array)
+        rows = kernels.side_by_side(micros.astype(">i8"), days.astype(">i4"), months.astype(">i4"))
+        return kernels.with_nulls_of(array, rows)
 
 
 def _fields(array: pa.Array) -> tuple[Vector, Vector, Vector]:

@@ -55,6 +55,16 @@ def fixed_width(values: Vector) -> pa.Array:
     return from_offsets(np.arange(0, (len(values) + 1) * width, width, dtype=np.int32), values.view(np.uint8))
 
 
+def side_by_side(*columns: Vector) -> pa.Array:
+    """A binary array whose items are the bytes of one value from each column."""
+    if len(columns) == 1:
+        return fixed_width(columns[0])
+    rows = np.empty(len(columns[0]), [(str(index), column.dtype) for index, column in enumerate(columns)])
+    for index, column in enumerate(columns):
+        rows[str(index)] = column
+    return fixed_width(rows)
+
+
 def from_big_endian(data: pa.Array, dtype: str) -> pa.Array | None:
     """The numbers in a binary array; None if an item has another size."""
     size = np.dtype(dtype).itemsize

@@ -12,12 +12,13 @@ from pivot.model.types import SqlType
 from pivot.values import kernels
 from pivot.values.arrays import NULL_LENGTH
 from pivot.values.codec import Codec
+from pivot.values.kernels import Vector
 from pivot.values.registry import codec_for
 
 # Up to here, a loop over values costs less than setting kernels up.
 _FEW_ROWS = 12
-# Rows are encoded in slices of about this size, which bounds the memory used and keeps the work in the CPU's cache.
-_SLICE_BYTES = 2 << 20
+# Rows are encoded in slices of about this size, which bounds the memory used.
+_SLICE_BYTES = 4 << 20
 _NOTHING = pa.scalar(b"")
 
 
@@ -62,17 +63,24 @@ class RowEncoder:
 
     def rows(self, batch: pa.RecordBatch, code: bytes = b"") -> pa.Array:
         """One item for each row, with a message's header if there is a `code`."""
-        pieces = []
         sizes = np.full(batch.num_rows, 6 + 4 * len(self._columns), np.int32)
+        # Joining costs the same for each piece, so what has a fixed width is packed together first.
+        packs: list[list[Vector]] = [[]]
+        varying = []
         for index, (codec, binary) in enumerate(self._columns):
             field = encode_column(codec, batch.column(index), binary).view(pa.binary())
             lengths = kernels.zero_under_nulls(np.diff(kernels.offsets(field)), field)
             sizes += lengths
             if field.null_count:
                 lengths -= kernels.is_null(field)
-            pieces += [kernels.fixed_width(lengths.astype(">i4")), field]
-        header = np.empty(batch.num_rows, [*([("code", "S1"), ("size", ">i4")] if code else []), ("count", ">i2")])
-        header["count"] = len(self._columns)
-        if code:
-            header["code"], header["size"] = code, sizes
-        return pc.binary_join_element_wise(kernels.fixed_width(header), *pieces, _NOTHING, null_handling="replace")
+            packs[-1].append(lengths.astype(">i4"))
+            if lengths[0] > 0 and (lengths == lengths[0]).all():
+                packs[-1].append(np.frombuffer(kernels.contents(field), f"V{lengths[0]}"))
+            else:
+                varying.append(field)
+                packs.append([])
+        header = [np.full(batch.num_rows, code), sizes.astype(">i4")] if code else []
+        packs[0][:0] = [*header, np.full(batch.num_rows, len(self._columns), ">i2")]
+        packed = [kernels.side_by_side(*pack) if pack else _NOTHING for pack in packs]
+        pieces = [piece for pair in zip(packed, varying, strict=False) for piece in pair]
+        return pc.binary_join_element_wise(*pieces, packed[-1], _NOTHING, null_handling="replace")

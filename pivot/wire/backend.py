@@ -109,6 +109,5 @@ def copy_response(from_client: bool, binary: bool, column_count: int) -> bytes:
 
 def copy_data(pieces: pa.Array) -> memoryview:
     """One message for each item of a binary array."""
-    headers = np.empty(len(pieces), [("code", "S1"), ("size", ">i4")])
-    headers["code"], headers["size"] = b"d", np.diff(kernels.offsets(pieces)) + 4
-    return kernels.contents(pc.binary_join_element_wise(kernels.fixed_width(headers), pieces, b""))
+    headers = kernels.side_by_side(np.full(len(pieces), b"d"), (np.diff(kernels.offsets(pieces)) + 4).astype(">i4"))
+    return kernels.contents(pc.binary_join_element_wise(headers, pieces, b""))

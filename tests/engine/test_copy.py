@@ -62,7 +62,7 @@ def test_a_table_survives_a_round_trip(db, format_name):
     columns = f"{COLUMNS}, s struct(x int, y date[]), m map(text, interval), bare numeric"
     db.execute(f"create table t ({columns}); create table u ({columns})")
     nested = b',"(1,{2020-01-02})","{""k"":""1 day""}",1.5\n'
-    load(db, "copy t from stdin csv", DATA.replace(b"\n", nested))
+    load(db, "copy t from stdin csv", DATA.replace(b"\n", nested).replace(b"24:00", b"23:59"))
     empty = dump(db, f"copy u to stdout (format {format_name})")
     assert load(db, f"copy u from stdin (format {format_name})", empty) == 0
     load(db, f"copy u from stdin (format {format_name})", dump(db, f"copy t to stdout (format {format_name})"))
@@ -103,6 +103,11 @@ def test_copy_of_a_change_needs_returning(db):
         dump(db, "copy (insert into t values (1)) to stdout")
     assert dump(db, "copy (insert into t values (2) returning a) to stdout") == b"2\n"
     assert rows(db, "select * from t") == [(2,)]
+
+
+def test_a_time_that_arrow_lacks_is_not_exported(db):
+    with fails_with("22008", "24:00:00"):
+        dump(db, "copy (select time '24:00') to stdout (format parquet)")
 
 
 def test_output_in_another_encoding(db):

@@ -10,7 +10,7 @@ from tests.support.server import write_config
 
 @pytest.fixture
 def config_path(tmp_path):
-    metastore = {"kind": "file", "path": "metastore.yaml"}
+    metastore = {"kind": "file", "path": str(tmp_path / "metastore.yaml")}
     return write_config(tmp_path, metastore=metastore, users={"fixed": {"auth": {"method": "trust"}}})
 
 

@@ -16,7 +16,7 @@ from tests.wire import client as wire
 from tests.wire.client import Client, codes, query, startup
 from tests.wire.test_frontend import STREAM
 
-SLOW = "select count(*) from generate_series(1, 100000000000) g where g % 7 = 8"
+SLOW = "select count(*) from generate_series(1, 100000000000) g where (g * 3) % 7 = g % 5 + 7"
 
 
 def pid_of(client):

@@ -46,6 +46,19 @@ def _arrow_type(type_: SqlType) -> pa.DataType | None:
     return _TEMPORAL.get(type_.name) or codec_for(type_).carrier
 
 
+def _exported(column: Field, array: pa.Array) -> pa.Array:
+    if "time64" in str(array.type):
+        try:
+            array.validate(full=True)
+        except pa.ArrowInvalid:
+            raise PivotError(
+                SqlState.DATETIME_FIELD_OVERFLOW,
+                f'column "{column.name}" holds the time 24:00:00, which Arrow and Parquet lack',
+                hint="Cast the column to text.",
+            ) from None
+    return array
+
+
 def write_columnar(
     batches: Iterable[pa.RecordBatch], columns: Sequence[Field], zone: str, *, parquet: bool
 ) -> Iterator[pa.Array]:
@@ -62,7 +75,7 @@ def write_columnar(
     with pq.ParquetWriter(sink, schema) if parquet else pa.ipc.new_stream(sink, schema) as writer:
         for batch in batches:
             arrays = [
-                text_array(column.type, array, zone) if native is None else array.cast(native)
+                text_array(column.type, array, zone) if native is None else _exported(column, array.cast(native))
                 for column, native, array in zip(columns, natives, batch.columns, strict=False)
             ]
             group.append(pa.RecordBatch.from_arrays(arrays, schema=schema))
