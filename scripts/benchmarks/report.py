@@ -60,7 +60,8 @@ def plot(folder: Path) -> None:
         if goal:
             axes.plot([goal, goal], [row - 0.42, row + 0.42], color="black", linewidth=1.5)
         place = (max(gain, goal or 1, 1), row)
-        axes.annotate(_ratio(figure), place, xytext=(5, 0), textcoords="offset points", va="center", fontsize=8)
+        verdict = f"{_number(gain)}× better" if gain >= 1 else f"{_number(1 / gain)}× worse"
+        axes.annotate(verdict, place, xytext=(5, 0), textcoords="offset points", va="center", fontsize=8)
     labels = [f"{figure.work}  vs  {figure.beside}".replace("`", "").replace("$", r"\$") for figure in figures]
     axes.set_yticks(range(len(figures)), labels, fontsize=8)
     axes.set_xscale("log")
