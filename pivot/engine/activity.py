@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pivot.model.clock import Clock
@@ -37,6 +38,7 @@ class StatementRecord:
 class Activity:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
+        self.observers: list[Callable[[StatementRecord], None]] = []  # told of each statement that ends
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
         self._running: set[StatementRecord] = set()
@@ -52,10 +54,13 @@ class Activity:
         with self._lock:
             if error and not record.error:
                 record.error = f"{error.sqlstate}: {error.message[:_TEXT_KEPT]}"
-            if record in self._running:
-                self._running.remove(record)
-                record.finished_at = self._clock.now()
-                self._recent.append(record)
+            if record not in self._running:
+                return
+            self._running.remove(record)
+            record.finished_at = self._clock.now()
+            self._recent.append(record)
+        for observer in self.observers:
+            observer(record)
 
     def records(self) -> list[StatementRecord]:
         with self._lock:

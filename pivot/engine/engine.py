@@ -5,6 +5,7 @@ from __future__ import annotations
 import hmac
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Mapping
 
 from pivot.config import Config, PivotDatastoreConfig
@@ -63,6 +64,7 @@ class Engine:
         self.admission = Admission(config.max_concurrent_queries)
         self.group_commit = GroupCommit(database)
         self.maintenance = Maintenance(config, datastores, database, self.scanner, self.turns, clock)
+        self.commits: Counter[str] = Counter()  # of transactions that wrote, by outcome
         self._pids = itertools.count(1001)
         self._sessions: dict[int, Session] = {}
         self._lock = threading.Lock()

@@ -12,7 +12,7 @@ from pivot.engine.settings import SettingValues
 from pivot.engine.staged_files import StagedFiles
 from pivot.engine.staging import CatalogEdit, StagedTable, StagedWork
 from pivot.model.catalog import Catalog, Datastore, State, TableEntry, WritableDatastore
-from pivot.model.errors import OutcomeUnknownError, PivotError, SqlState
+from pivot.model.errors import ConflictError, OutcomeUnknownError, PivotError, SqlState
 from pivot.model.snapshot import DataFile, Snapshot, TableDefinition
 
 if TYPE_CHECKING:
@@ -209,6 +209,18 @@ class Transaction:
         self.files.discard()
 
     def commit(self) -> None:
+        if not self._work:
+            return
+        outcomes = self._session.engine.commits
+        try:
+            self._commit_each_datastore()
+        except BaseException as error:
+            outcomes["conflict" if isinstance(error, ConflictError) else "failed"] += 1
+            raise
+        outcomes["committed"] += 1
+
+    def _commit_each_datastore(self) -> None:
+        """The temporary one comes last, since nothing can conflict there."""
         session = self._session
         for datastore in sorted(self._work, key=session.temporary.is_):
             assert isinstance(datastore, WritableDatastore)
