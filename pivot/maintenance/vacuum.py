@@ -24,7 +24,7 @@ from pivot.datastores.delta.table_log import TableLogEntry
 from pivot.datastores.delta.version import TableVersion, removal_time
 from pivot.maintenance import vacuum_policy as policy
 from pivot.maintenance.tasks import TaskLog, reported
-from pivot.maintenance.vacuum_policy import Deletion, Reason
+from pivot.maintenance.vacuum_policy import Deletion, Kind
 from pivot.model.catalog import DroppedTable, TableEntry
 from pivot.model.errors import PivotError
 from pivot.storage import Location, ObjectInfo, StorageError
@@ -72,7 +72,7 @@ class Vacuum:
         with self._tasks.recording("vacuum", self._datastore.name, table) as task:
             yield
             deleted, verb = self.deleted[start:], "would delete" if self._dry_run else "deleted"
-            task.detail = f"{verb} {len(deleted)} files of {sum(file.bytes for file in deleted)} bytes"
+            task.detail = f"{verb} {len(deleted)} files of {sum(file.size for file in deleted)} bytes"
 
     @contextmanager
     def _alone(self, what: str, warn: Callable[[str], None] | None, table: TableEntry | None = None) -> Iterator[None]:
@@ -103,7 +103,7 @@ class Vacuum:
         mark = self._datastore.owner_mark(reader.location)
         older = self._older_tombstones(reader, version, objects, mark)
         dead = policy.dead_data(version, objects, mark, self._now, older)
-        if any(file.reason is Reason.UNREFERENCED for file in dead):
+        if any(file.kind is Kind.UNREFERENCED for file in dead):
             self._fence(Part(table.id, table.folder, version.number))
         by_path = {str(info.location): info for info in objects}
         for start in range(0, len(dead), _BATCH):
@@ -144,7 +144,7 @@ class Vacuum:
             checkpoints = [point for point in checkpoints if point.version <= hint]
         if not checkpoints:
             return
-        if dead := policy.log_files_before(checkpoints[0].version, objects, Reason.REDUNDANT_LOG):
+        if dead := policy.log_files_before(checkpoints[0].version, objects, Kind.REDUNDANT_LOG):
             self._verify(reader, checkpoints[0], checkpoints[1] if len(checkpoints) > 1 else None)
             self._delete_in_order(dead)
 
@@ -164,7 +164,7 @@ class Vacuum:
         log = self._logs.catalog_log
         objects = self._storage.list(log.folder)
         expired = self._newest_older_than(retention.DEFAULT_LOG_RETENTION, log, objects)
-        self._delete_in_order(policy.log_files_before(expired, objects, Reason.SUPERSEDED_CATALOG))
+        self._delete_in_order(policy.log_files_before(expired, objects, Kind.SUPERSEDED_CATALOG))
         others = [*self._storage.list(self._logs.intents.folder), *self._storage.list(own, recursive=False)]
         self._delete(policy.dead_temporaries([*objects, *others], self._now))
 
@@ -239,13 +239,13 @@ class Vacuum:
                 older = self._older_tombstones(reader, version, objects, mark)
                 logged = {*(path for path, _ in version.files), *version.tombstones, *older}
         dead = [info for info in data if str(info.location) in logged or policy.is_own(info, reader.location, mark)]
-        self._delete([Deletion.of(info, Reason.DROPPED) for info in dead])
+        self._delete([Deletion.of(info, Kind.DROPPED) for info in dead])
         self._delete(policy.dead_temporaries(objects, self._now))
         if age >= retention.log_retention(closed.definition):
             proof = reader.log.location(closed_in)
             log = [info for info in objects if reader.log.folder.contains(info.location)]
             log.sort(key=lambda info: info.location == proof)
-            self._delete_in_order([Deletion.of(info, Reason.DROPPED) for info in log])
+            self._delete_in_order([Deletion.of(info, Kind.DROPPED) for info in log])
 
     def _never_named(
         self, folder: Location, objects: Sequence[ObjectInfo], mark: str, first: TableLogEntry | None
@@ -261,7 +261,7 @@ class Vacuum:
             named = [*tables_of(catalog).values(), *(gone.table for gone in catalog.dropped)]
             if any(self._datastore.root / table.folder == folder for table in named):
                 return
-        self._delete_in_order([Deletion.of(info, Reason.UNREFERENCED) for info in own + entries])
+        self._delete_in_order([Deletion.of(info, Kind.UNREFERENCED) for info in own + entries])
         self._delete(policy.dead_temporaries(objects, self._now))
 
     def _fence(self, log: Part) -> None:

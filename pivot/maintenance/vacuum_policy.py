@@ -19,25 +19,25 @@ from pivot.storage import TEMPORARY_PREFIX, Location, ObjectInfo
 _LOG_FILE = re.compile(r"(\d{20})\.(?:json|crc|checkpoint\..*(?:json|parquet))")
 
 
-class Reason(StrEnum):
-    REMOVED = "removed from its table"
-    UNREFERENCED = "unreferenced"
-    DROPPED = "of a dropped table"
-    REDUNDANT_LOG = "made redundant by a checkpoint"
+class Kind(StrEnum):
+    REMOVED = "removed data"
+    UNREFERENCED = "unreferenced data"
+    DROPPED = "dropped table"
+    REDUNDANT_LOG = "redundant log"
     SUPERSEDED_CATALOG = "superseded catalog"
-    TEMPORARY = "left by a crash"
+    TEMPORARY = "temporary file"
 
 
 class Deletion(NamedTuple):
     path: str
-    bytes: int
-    reason: Reason
+    size: int
+    kind: Kind
     schema: str | None = None  # of its table, if the catalog names one
     table: str | None = None
 
     @staticmethod
-    def of(info: ObjectInfo, reason: Reason) -> Deletion:
-        return Deletion(str(info.location), info.size, reason)
+    def of(info: ObjectInfo, kind: Kind) -> Deletion:
+        return Deletion(str(info.location), info.size, kind)
 
 
 def dead_data(
@@ -53,9 +53,9 @@ def dead_data(
         path = str(info.location)
         if (removed_at := table.tombstones.get(path, older_tombstones.get(path))) is not None:
             if now - removed_at >= kept_for:
-                dead.append(Deletion.of(info, Reason.REMOVED))
+                dead.append(Deletion.of(info, Kind.REMOVED))
         elif is_own(info, table.location, mark) and now - made_at(info, mark) >= window:
-            dead.append(Deletion.of(info, Reason.UNREFERENCED))
+            dead.append(Deletion.of(info, Kind.UNREFERENCED))
     return dead
 
 
@@ -81,13 +81,13 @@ def made_at(info: ObjectInfo, mark: str) -> float:
 
 def dead_temporaries(objects: Iterable[ObjectInfo], now: float) -> list[Deletion]:
     return [
-        Deletion.of(info, Reason.TEMPORARY)
+        Deletion.of(info, Kind.TEMPORARY)
         for info in objects
         if info.location.name.startswith(TEMPORARY_PREFIX) and now - info.modified >= retention.DEFAULT_DATA_RETENTION
     ]
 
 
-def log_files_before(version: int, objects: Iterable[ObjectInfo], reason: Reason) -> list[Deletion]:
+def log_files_before(version: int, objects: Iterable[ObjectInfo], kind: Kind) -> list[Deletion]:
     """Oldest first, which is the order to delete them in: what is left then has no gap."""
     found = ((_LOG_FILE.fullmatch(info.location.name), info) for info in objects)
-    return sorted(Deletion.of(info, reason) for name, info in found if name and int(name[1]) < version)
+    return sorted(Deletion.of(info, kind) for name, info in found if name and int(name[1]) < version)

@@ -2,14 +2,15 @@
 
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from pivot.maintenance.vacuum_policy import Reason
-from pivot.model.catalog import TableChange
+from pivot.maintenance.vacuum_policy import Kind
+from pivot.model.catalog import SchemaEntry, TableChange
 from pivot.model.errors import PivotError
 from pivot.model.snapshot import Column, TableDefinition
 from pivot.model.types import TEXT
@@ -19,6 +20,10 @@ from tests.support.lake import HOUR, Crash, X, naming
 
 def folder(lake, name="t"):
     return lake.store.root.path / lake.table(name).folder
+
+
+def with_schema(catalog):
+    return replace(catalog, schemas={**catalog.schemas, "s": SchemaEntry("s")})
 
 
 def log_versions(lake):
@@ -34,7 +39,7 @@ def test_removed_files_go_after_four_hours_and_a_dry_run_only_names_them(lake, c
     assert lake.vacuum() == []
     clock.advance(0.2 * HOUR)
     before = lake.objects()
-    assert lake.vacuum(dry_run=True) == [(old.path, old.size, Reason.REMOVED, "main", "t")]
+    assert lake.vacuum(dry_run=True) == [(old.path, old.size, Kind.REMOVED, "main", "t")]
     assert lake.objects() == before
     assert [file.path for file in lake.vacuum(tables=[lake.table()])] == [old.path]
     assert (len(lake.data_files()), lake.values()) == (1, [1])
@@ -71,7 +76,7 @@ def test_one_bucket_location_in_two_spellings(open_lake, bucket, clock):
     first.checkpoint()
     clock.advance(25 * HOUR)
     lake = open_lake(Location.parse(f"s3://{name}/p"), bucket.storage())
-    assert {file.reason for file in lake.vacuum()} == {Reason.REMOVED, Reason.REDUNDANT_LOG, Reason.SUPERSEDED_CATALOG}
+    assert {file.kind for file in lake.vacuum()} == {Kind.REMOVED, Kind.REDUNDANT_LOG, Kind.SUPERSEDED_CATALOG}
     lake.reopen()
     assert lake.rows() == lake.deltalake_rows() == [(1,)]
 
@@ -122,16 +127,24 @@ def test_a_commit_in_flight_keeps_its_files(lake, clock):
     assert (lake.values(), lake.values("new")) == ([1], [2])
 
 
-@pytest.mark.parametrize("write", [lambda lake: lake.insert([1]), lambda lake: lake.create("new", rows=[1])])
-def test_a_commit_paused_for_hours_at_its_put_fails_rather_than_name_deleted_files(two_lakes, clock, write):
+@pytest.mark.parametrize(
+    ("write", "call", "part"),
+    [
+        (lambda lake: lake.insert([1]), "put_if_absent", "_delta_log"),
+        (lambda lake: lake.create("new", rows=[1]), "put_if_absent", "catalog"),
+        (lambda lake: lake.commit(lake.inserting([1]), edit=with_schema), "put_if_absent", "catalog"),
+        (lambda lake: lake.commit(lake.inserting([1]), edit=with_schema), "put", "intents"),
+    ],
+)
+def test_a_commit_paused_for_hours_at_its_put_fails_rather_than_name_deleted_files(two_lakes, clock, write, call, part):
     paused, other = two_lakes
     paused.create(rows=[0])
 
     def hours_pass():
         clock.advance(5 * HOUR)
-        assert Reason.UNREFERENCED in {file.reason for file in other.vacuum()}
+        assert Kind.UNREFERENCED in {file.kind for file in other.vacuum()}
 
-    paused.storage.once("before", "put_if_absent", "", hours_pass)
+    paused.storage.once("before", call, part, hours_pass)
     with pytest.raises(PivotError, match="hours ago"):
         write(paused)
     assert (paused.names(), paused.values()) == (["t"], [0])

@@ -67,7 +67,7 @@ def require_no_conflict(change: TableChange, current: TableVersion) -> None:
         raise ConflictError(f"{table} had the same rows changed or compacted.")
     if change.depends_on_all_rows and current.rows_added_in > change.base.version:
         raise ConflictError(f"{table} had rows added or changed.")
-    if reshapes(change) and current.files_added_in > change.base.version:
+    if reshapes(change) and (current.files_added_in > change.base.version or _keeps_unreadable_files(change, current)):
         raise ConflictError(f"{table} had files added under its old definition.")
     if change.app_version:
         app, version = change.app_version
@@ -107,6 +107,12 @@ def with_dropped_at(actions: Sequence[Json], current: TableFormat, dropped_at: f
 
 def rows_removed(change: TableChange | None) -> int | None:
     return total(map(live_rows, change.removed if change else ()))
+
+
+def _keeps_unreadable_files(change: TableChange, current: TableVersion) -> bool:
+    if not change.redefined or not placement.needing_rewrite(current.format, format_of(change.redefined)):
+        return False
+    return not {*change.removed, *change.redefined.files}.issuperset(current.files.values())
 
 
 def _settings(table_format: TableFormat) -> object:

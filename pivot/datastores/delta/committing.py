@@ -14,13 +14,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
+from typing import Any
 from weakref import WeakValueDictionary
 
 from pivot.datastores.delta import changes, retention
 from pivot.datastores.delta.catalog_log import CATALOG, CatalogEntry, encode_catalog, same_catalog, tables_of
 from pivot.datastores.delta.files import Custody, record_of
 from pivot.datastores.delta.intents import Intent, Part
-from pivot.datastores.delta.log import DamagedError, Json
+from pivot.datastores.delta.log import HEAD_TRUSTED_FOR, DamagedError, Json, Log
 from pivot.datastores.delta.paths import owner_mark
 from pivot.datastores.delta.reading import Logs, Reading
 from pivot.datastores.delta.state import Pin
@@ -33,6 +34,8 @@ _MOST_LOST_RACES = 200
 _LONGEST_PAUSE = 0.25  # seconds
 # In a bucket, another process's vacuum may run on a clock that is ahead, or start while the commit is under way.
 _RESTORE_MARGIN = 300.0
+# Times in a log never go back, unless the last writer's clock was plainly wrong.
+_CLOCK_SKEW = 300.0
 
 
 class Committer:
@@ -111,7 +114,7 @@ class _Attempt:
         self._undropping: dict[str, TableEntry] = {}
         self._creating: list[TableChange] = []
         self._may_have_landed = False
-        self._now = self._logs.clock.now()
+        self._now = self._started_at = self._logs.clock.now()
         self._reading = Reading(self._logs)
 
     def run(self) -> bool:
@@ -193,7 +196,7 @@ class _Attempt:
                 raise
             # A table that Pivot cannot read can still be dropped, and no Pivot can be writing to it.
             return Part(table.id, table.folder, pin.number if pin.number is not None else -1)
-        now = max(self._now, current.committed_at)
+        now = current.committed_at if 0 < current.committed_at - self._now < _CLOCK_SKEW else self._now
         actions = changes.actions_of(change, current.format, self._id, now) if change else []
         if dropping or undropping:
             actions = changes.with_dropped_at(actions, current.format, now if dropping else None)
@@ -202,7 +205,7 @@ class _Attempt:
         return Part(table.id, table.folder, current.number, [info, *actions], dropping or undropping)
 
     def _validate(self, table: TableEntry) -> None:
-        change, undropping = self._changes.get(table.id), table.id in self._undropping
+        change, undropping, now = self._changes.get(table.id), table.id in self._undropping, self._logs.clock.now()
         if not change and not undropping:
             return
         current = self._reading.pin(table.id).version() if self._reading.has(table.id) else None
@@ -211,7 +214,7 @@ class _Attempt:
         if self._reading.pin(table.id).log_is_gone:
             raise DamagedError(current.location, f"its log no longer reaches version {current.number}")
         kept_for = retention.data_retention(current.format.definition)
-        if undropping and self._now - (current.format.dropped_at or self._now) >= kept_for:
+        if undropping and now - (current.format.dropped_at or now) >= kept_for:
             raise PivotError(
                 SqlState.SNAPSHOT_TOO_OLD,
                 f'table "{table.name}" is past its retention',
@@ -219,11 +222,11 @@ class _Attempt:
             )
         if change:
             changes.require_no_conflict(change, current)
-            changes.require_fresh_files(change, current, self._now)
+            changes.require_fresh_files(change, current, now)
             if restored := [file for file in change.added if record_of(file).custody is Custody.LOGGED]:
                 reader = self._reading.pin(table.id).reader
                 margin = min(_RESTORE_MARGIN, kept_for / 10) if self._logs.shared else 0
-                reader.require_retained(current, restored, "the version to restore", self._now + margin)
+                reader.require_retained(current, restored, "the version to restore", now + margin)
                 reader.require_present(restored, "the version to restore")
 
     def _info(
@@ -273,6 +276,7 @@ class _Attempt:
             intents.write(intent)
             if self._logs.shared:
                 self._rule_out_clashes(intent)
+            self._validate_later_parts(intent)
             with intents.owning(intent):
                 if not self._decide(deciding):
                     return False
@@ -298,13 +302,17 @@ class _Attempt:
         for other in self._logs.intents.pending():
             if other.transaction != self._id and intent.clashes_with(other):
                 self._logs.intents.settle(other, rule_out=True)
-        appends = [self._changes[part.log_id].table for part in intent.later if part.log_id in self._changes]
-        self._reading.follow(table.id for table in appends)
+
+    def _validate_later_parts(self, intent: Intent) -> None:
+        """Again, now that vacuum and other writers can see the intent. These parts land whatever comes next."""
+        tables = [self._changes[part.log_id].table for part in intent.later if part.log_id in self._changes]
+        if self._logs.shared:
+            self._reading.follow(table.id for table in tables)
         try:
-            for table in appends:
+            for table in tables:
                 self._validate(table)
         except ConflictError:
-            self._logs.catch_up(table.id for table in appends)
+            self._logs.catch_up(table.id for table in tables)
             raise
 
     def _catalog_entry(self) -> CatalogEntry:
@@ -314,19 +322,22 @@ class _Attempt:
 
     def _decide(self, part: Part) -> bool:
         """From here until storage says that the entry was not written, the commit's files must be kept."""
+        log: Log[Any]
         if part.log_id == CATALOG:
-            write, data = self._logs.catalog_log.write, encode_catalog(self._catalog_entry())
+            log, data = self._logs.catalog_log, encode_catalog(self._catalog_entry())
         else:
-            write, data = self._reading.pin(part.log_id).reader.log.write, encode_actions(part.actions)
+            log, data = self._reading.pin(part.log_id).reader.log, encode_actions(part.actions)
         self._set_may_have_landed(True)
         try:
-            landed = write(part.base + 1, data)
+            landed = log.write(part.base + 1, data)
         except UncertainWriteError as error:
             raise OutcomeUnknownError(error.message) from error
         except StorageError:
             self._set_may_have_landed(False)
             raise
         self._set_may_have_landed(landed)
+        if landed and self._logs.clock.now() - self._started_at >= HEAD_TRUSTED_FOR:
+            _require_no_gap(log, part.base)
         return landed
 
     def _set_may_have_landed(self, may: bool) -> None:
@@ -338,3 +349,11 @@ class _Attempt:
             for record in map(record_of, () if table_id in unnamed else change.added):
                 if record.custody in (Custody.STAGED, Custody.OFFERED):
                     record.custody = Custody.OFFERED if may else Custody.STAGED
+
+
+def _require_no_gap(log: Log[Any], base: int) -> None:
+    """A process that was suspended for hours may have refilled a version that vacuum had deleted."""
+    with suppress(StorageError):
+        if log.storage.exists(log.location(base)):
+            return
+    raise OutcomeUnknownError("The commit took so long that its place in the log may have been cleaned away.")

@@ -141,7 +141,7 @@ class Reading:
             log_ids, self._to_follow = self._to_follow, set()
             if CATALOG in log_ids or not all(map(self.has, log_ids)):
                 self._follow_catalog()
-            table_ids = [log_id for log_id in log_ids if self.has(log_id)]
+            table_ids = sorted(filter(self.has, log_ids))
             for entries in for_each(self._logs.root, self._follow_table, table_ids):
                 self._note_siblings(entries)
 
@@ -158,7 +158,8 @@ class Reading:
     def _follow_catalog(self) -> None:
         log, now, before = self._logs.catalog_log, self._logs.clock.now(), self.entry
         newest = log.newest() if self._is_stale(self.catalog_seen_at) else None
-        for entry in log.after(before.version):
+        was_cleaned = newest and newest.version > before.version and log.read(before.version) is None
+        for entry in () if was_cleaned else log.after(before.version):
             self._note_siblings([entry])
             self.entry = entry
         if newest and newest.version > self.entry.version:
@@ -186,9 +187,11 @@ class Reading:
         if pin.log_is_gone:  # as a dropped table's is in the end
             self._to_follow.add(CATALOG)
             return []
+        log = pin.reader.log
+        was_cleaned = newest > number >= 0 and not log.storage.exists(log.location(number))
         entries: list[TableLogEntry] = []
         try:
-            for entry in pin.reader.log.after(number):
+            for entry in () if was_cleaned else log.after(number):
                 entries.append(entry)
         except DamagedError:  # the table fails when it is read, and alone
             self.moved[table_id] = Pin(pin.reader, max(newest, number + len(entries) + 1), _NEVER)

@@ -105,6 +105,14 @@ def test_changes_that_conflict(lake, mine, theirs):
     assert lake.snapshot() is winner
 
 
+def test_a_new_type_never_lands_on_files_of_the_old(lake):
+    lake.create()
+    change = lake.altering(columns=(replace(lake.snapshot().definition.columns[0], type=TEXT),))
+    lake.insert([1])
+    with pytest.raises(ConflictError):
+        lake.commit(replace(change, base=lake.snapshot()))
+
+
 def test_an_upsert_and_an_append_hold_across_a_compaction_and_a_comment(lake):
     lake.create(rows=[0])
     upsert = replace(lake.inserting([1]), depends_on_all_rows=True)
@@ -156,6 +164,23 @@ def test_a_stale_writer_does_not_refill_a_cleaned_log(pair, clock):
     busy.store.refresh()
     assert busy.values() == stale.values() == list(range(6))
     assert busy.names() == ["late", "t", "u", "v", "w"]
+
+
+def test_a_writer_suspended_at_its_put_does_not_acknowledge_a_refilled_version(pair, clock):
+    suspended, busy = pair
+
+    def a_day_passes():
+        busy.insert([1])
+        busy.insert([2])
+        busy.checkpoint()
+        clock.advance(25 * HOUR)
+        busy.vacuum()
+
+    suspended.storage.once("before", "put_if_absent", "_delta_log", a_day_passes)
+    with pytest.raises(OutcomeUnknownError):
+        suspended.insert([9])
+    suspended.store.refresh()
+    assert suspended.values() == [0, 1, 2]
 
 
 @pytest.mark.parametrize("hours", [0, 5, 30])
