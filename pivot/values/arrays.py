@@ -19,6 +19,7 @@ from pivot.values.codec import WHITESPACE, Codec, quoted
 MAX_DIMENSIONS = 6
 NULL_LENGTH = b"\xff\xff\xff\xff"
 _BOUNDS = re.compile(r"\s*((?:\[[+-]?\d{1,9}(?::[+-]?\d{1,9})?\])+)\s*=", re.ASCII)
+_STARTS_FLAT = re.compile(r"\{[^\s{}]")
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<mark>[{},])
              | "(?P<quoted>(?:[^"\\]++|\\.)*+)"
@@ -29,10 +30,13 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[\s{},"\\]|\A(?:null)?\Z', re.IGNORECASE | re.ASCII)
 
 
-def with_dimensions(type_: SqlType, text: str) -> SqlType:
-    """The array type as deep as a literal is: PostgreSQL's `int[]` stands for any number of dimensions."""
-    depth = len(_shape(_split(text)) or ())
-    if not depth:
+def with_dimensions(type_: SqlType, form: str | bytes) -> SqlType:
+    """The array type as deep as a text or binary form is: PostgreSQL's `int[]` stands for any number of dimensions."""
+    if isinstance(form, bytes):
+        depth = int.from_bytes(form[:4])
+    else:
+        depth = 1 if _STARTS_FLAT.match(form) else len(_shape(_split(form)) or ())
+    if not 0 < depth <= MAX_DIMENSIONS:
         return type_
     result = type_.innermost
     for _ in range(depth):

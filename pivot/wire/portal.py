@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pivot.engine.api import Prepared, Result
 from pivot.model.errors import PivotError
-from pivot.model.types import Value
-from pivot.values import parse_binary, parse_text
+from pivot.model.types import SqlType, Value
+from pivot.values import parse_binary, parse_text, with_dimensions
 from pivot.values.codec import decode_utf8
 from pivot.wire.frontend import Bind, violation
 
@@ -31,21 +31,28 @@ def bind(prepared: Prepared, message: Bind, zone: str) -> Portal:
         raise violation(
             f'bind message supplies {given} parameters, but prepared statement "{message.statement}" requires {needed}'
         )
-    values: list[Value] = []
-    formats = _for_each(message.parameter_formats, needed, "parameter")
-    for type_, data, binary in zip(prepared.parameters, message.parameters, formats, strict=True):
-        try:
-            if data is None:
-                values.append(None)
-            else:
-                values.append(parse_binary(type_, data) if binary else parse_text(type_, decode_utf8(data), zone))
-        except PivotError as error:
-            error.context = f"parameter ${len(values) + 1}"
-            raise
+    types, values = list(prepared.parameters), list[Value]([None] * needed)
+    for index, binary in enumerate(_for_each(message.parameter_formats, needed, "parameter")):
+        if (data := message.parameters[index]) is not None:
+            try:
+                types[index], values[index] = _parameter(types[index], data, binary, zone)
+            except PivotError as error:
+                error.context = f"parameter ${index + 1}"
+                raise
+    if tuple(types) != prepared.parameters:
+        # An array's OID does not say how deep it is, so only now is that known. The columns stay as described.
+        prepared = replace(prepared, parameters=tuple(types))
     columns = prepared.columns
     return Portal(
         prepared, values, () if columns is None else _for_each(message.result_formats, len(columns), "column")
     )
+
+
+def _parameter(type_: SqlType, data: bytes, binary: bool, zone: str) -> tuple[SqlType, Value]:
+    form = data if binary else decode_utf8(data)
+    if type_.name == "array":
+        type_ = with_dimensions(type_, form)
+    return type_, parse_binary(type_, form) if isinstance(form, bytes) else parse_text(type_, form, zone)
 
 
 def _for_each(formats: tuple[bool, ...], count: int, thing: str) -> tuple[bool, ...]:

@@ -57,6 +57,12 @@ def test_psycopg(db, binary):
     assert rows(cursor, "select t.* from t, generate_series(1, 500) order by c0") == [ROW] * 500 + [NULLS] * 500
 
 
+@pytest.mark.parametrize("placeholder", ["%t", "%b"])
+def test_an_array_parameter_is_as_deep_as_its_value(db, placeholder):
+    for array in ([[1, 2], [3, None]], [1], [[[1]]]):
+        assert rows(db, f"select {placeholder}", [array]) == [(array,)]
+
+
 def test_psycopg2(server, schema):
     with closing(psycopg2.connect(server.dsn, options=f"-c search_path={schema}")) as connection:
         cursor = connection.cursor()
