@@ -48,6 +48,8 @@ class Relation:
     columns: tuple[Column, ...]
     source: Hashable  # the engine's own; the planner only hands it back
     view: ViewBody | None = None
+    # Columns by which clients expect its rows without asking, because PostgreSQL's catalogs happen to be in order.
+    natural_order: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,9 +35,12 @@ class _Clauses:
     ordering: str
 
     def __call__(self, function: str, *arguments: Expr | str, order: str = "") -> str:
-        listed = ", ".join(argument if isinstance(argument, str) else argument.sql for argument in arguments)
-        order = f" ORDER BY {order or self.order}" if order or self.order else ""
-        sql = f"{function}({'DISTINCT ' * self.distinct}{listed}{order}){self.suffix}"
+        texts = [argument if isinstance(argument, str) else argument.sql for argument in arguments]
+        order = order or self.order
+        if self.distinct and not order and function in ("list", "string_agg"):
+            order = texts[0]  # PostgreSQL finds duplicates by sorting, and queries have come to rely on it
+        order = order and f" ORDER BY {order}"
+        sql = f"{function}({'DISTINCT ' * self.distinct}{', '.join(texts)}{order}){self.suffix}"
         if sql not in self.lifted:
             self.lifted[sql] = self.scope.statement.new_slot(self.level)
         return self.lifted[sql].mark

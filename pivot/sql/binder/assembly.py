@@ -67,7 +67,8 @@ def _parts(sql: str, statement: Statement, read: set[Slot], holes: dict[int, int
         number = int(digits)
         if kind == marks.SCAN:
             parts += ["".join(text), holes[number]]
-            text = [f" AS s{number}{name_list([slot.name for slot in _yielded(statement.scans[number], read)])}"]
+            names = [slot.name for slot in _yielded(statement.scans[number], read)]
+            text = [f" AS s{number}{name_list(names or [f'unread{number}'])}"]
         elif kind == marks.OPTIONAL:
             slot = statement.slots[number]
             text.append(slot.source.name if slot.source and slot in read else "NULL")

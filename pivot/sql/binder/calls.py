@@ -37,7 +37,10 @@ _MAX_ARGUMENTS = 100
 def bind_call(node: exp.Expr, scope: Scope) -> Expr:
     if node.this == "grouping":
         return aggregation.bind_grouping(node, scope)
+    sets_before = len(scope.level.sets)
     chosen = resolve(node, scope)
+    if node.this == "coalesce" and len(scope.level.sets) > sets_before:
+        raise PivotError(SqlState.FEATURE_NOT_SUPPORTED, "set-returning functions are not allowed in COALESCE")
     if chosen.overload.kind == Kind.SCALAR:
         return chosen.build()
     if chosen.overload.kind == Kind.SET:

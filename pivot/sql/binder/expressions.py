@@ -10,7 +10,7 @@ from sqlglot import exp
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.predicate import Compare, Constant
 from pivot.model.snapshot import Column
-from pivot.model.types import BOOL, INT4, INT8, TEXT, UNKNOWN
+from pivot.model.types import BOOL, INT4, INT8, UNKNOWN
 from pivot.sql.binder import calls, constructors, operations, references, subqueries
 from pivot.sql.binder.scope import Scope
 from pivot.sql.binder.state import Level, too_complex
@@ -18,7 +18,7 @@ from pivot.sql.dialect import nodes, parse_expression
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import assign, coerce, condition, known, unify
 from pivot.sql.typed.comparison import compare, junction, membership, negation, not_distinct, null_test
-from pivot.sql.typed.expr import Expr, Parameter, constant, failure, typed
+from pivot.sql.typed.expr import Expr, Parameter, constant
 from pivot.sql.typed.kinds import STRINGS, Context, shown
 from pivot.sql.typed.reading import numeric_constant
 from pivot.values.numeric import parse_decimal

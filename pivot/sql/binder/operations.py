@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
+
 from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState
-from pivot.model.predicate import OneOf
+from pivot.model.predicate import ANYTHING, AllOf, OneOf, Predicate
 from pivot.model.types import BOOL, TIMESTAMPTZ, UNKNOWN, SqlType, array_of
 from pivot.sql.binder import subqueries
 from pivot.sql.binder.scope import Scope
@@ -14,7 +17,7 @@ from pivot.sql.typed import marks
 from pivot.sql.typed.casts import coerce, known, settled, unify
 from pivot.sql.typed.comparison import (
     COMPARISONS,
-    comparable,
+    comparable_with_rows,
     compare,
     is_row,
     junction,
@@ -28,6 +31,7 @@ from pivot.sql.typed.kinds import REGISTERED, VECTORS
 from pivot.sql.typed.overloads import call
 
 MAX_CHAIN = 500
+_LAST_BEFORE_SURROGATES = "\ud7ff"
 
 for _name, _decisive in (("any", "true"), ("all", "false")):
     macro(
@@ -38,7 +42,23 @@ for _name, _decisive in (("any", "true"), ("all", "false")):
 
 
 def operate(op: str, left: Expr, right: Expr) -> Expr:
-    return compare(COMPARISONS[op], left, right) if op in COMPARISONS else call(op, left, right)
+    if op in COMPARISONS:
+        return compare(COMPARISONS[op], left, right)
+    result = call(op, left, right)
+    if op == "~~" and left.type.name in ("text", "varchar") and isinstance(right.value, str):
+        return replace(result, if_true=_starts_like(left, right.value))
+    return result
+
+
+def _starts_like(text: Expr, pattern: str) -> Predicate:
+    """The range that a LIKE pattern's fixed start confines a column to."""
+    prefix = re.split(r"[%_\\]", pattern, maxsplit=1)[0]
+    if not prefix or prefix[-1] >= _LAST_BEFORE_SURROGATES:
+        return ANYTHING
+    beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+    return AllOf(
+        (compare(">=", text, constant(prefix)).if_true, compare("<", text, constant(beyond)).if_true, ANYTHING)
+    )
 
 
 def bind_operation(node: exp.Expr, scope: Scope) -> Expr:
@@ -107,7 +127,7 @@ def _member_of(left: Expr, array: Expr) -> Expr:
     if operand is None or array.constant:
         return _test_each("=", left, array, every=False)
     # A hash join, since a parameter may list many thousands.
-    subject, element = comparable("=", left, Expr("element", array.type.element))
+    subject, element = comparable_with_rows("=", left, Expr("element", array.type.element))
     rows = f"SELECT {element.sql} FROM (SELECT unnest(coalesce({array.sql}, [NULL])) AS element)"
     result = Expr(f"({subject.sql} IN ({marks.SUBQUERY}{rows}))", BOOL)
     if marks.as_column(subject.sql) is not None and element.sql == "element":

@@ -22,7 +22,6 @@ from pivot.sql.typed.casts import assign, unify
 from pivot.sql.typed.expr import Expr
 
 _MODIFIERS = ("order", "limit", "offset")
-_SELECT_ONLY = ("where", "group", "having", "windows", "joins")
 
 
 def bind_query(node: exp.Expr, outer: Scope) -> Query:
@@ -46,8 +45,6 @@ def _body(node: exp.Expr, outer: Scope) -> Query:
         return _values(node, outer)
     if not isinstance(node, exp.Subquery | exp.SetOperation):
         raise unsupported(f"{node.key.upper()} as a query")
-    if misplaced := next((key for key in _SELECT_ONLY if node.args.get(key)), None):
-        raise PivotError(SqlState.SYNTAX_ERROR, f'syntax error at or near "{misplaced.upper()}"')
     query = outer.query(node.this) if isinstance(node, exp.Subquery) else bind_set_operation(node, outer)
     if not any(node.args.get(key) for key in _MODIFIERS):
         return query
@@ -105,9 +102,7 @@ def _check_targets(count: int, targets: Sequence[Column], partial: bool) -> None
 
 def _assigned(node: exp.Expr, outer: Scope) -> Query:
     source, targets, partial = node.this, tuple(node.args["columns"]), bool(node.args.get("partial"))
-    while isinstance(source, exp.Subquery) and not any(
-        source.args.get(key) for key in (*_MODIFIERS, *_SELECT_ONLY, "with_")
-    ):
+    while isinstance(source, exp.Subquery) and not any(source.args.get(key) for key in (*_MODIFIERS, "with_")):
         source = source.this
     if isinstance(source, exp.Values):
         return _values(source, outer, targets, partial)

@@ -19,7 +19,14 @@ _view_tree = lru_cache(maxsize=512)(parse_query)
 def read_relation(relation: Relation, scope: Scope, row_identity: bool = False) -> tuple[str, Range]:
     if relation.view:
         sql, columns = _inline(relation, relation.view, scope)
-        return sql, Range(relation.name.name, columns, table=relation.name)
+        range_ = Range(relation.name.name, columns, table=relation.name)
+    else:
+        sql, range_ = _scan(relation, scope, row_identity)
+    range_.natural_order = [value for key in relation.natural_order for name, value in range_.columns if name == key]
+    return sql, range_
+
+
+def _scan(relation: Relation, scope: Scope, row_identity: bool) -> tuple[str, Range]:
     scan = TableScan(relation, row_identity)
     range_ = Range(relation.name.name, [], table=relation.name)
     for column in relation.columns:
@@ -33,7 +40,7 @@ def read_relation(relation: Relation, scope: Scope, row_identity: bool = False) 
 
 
 def _inline(relation: Relation, view: ViewBody, scope: Scope) -> tuple[str, list[Named]]:
-    alone = Scope(scope.statement, view.resolver, Level(scope.level.depth))
+    alone = Scope(scope.statement, view.resolver, Level(scope.level.depth + 1))
     try:
         query = alone.query(_view_tree(view.query))
     except PivotError as error:

@@ -34,6 +34,7 @@ class Range:
     table: TableName | None = None  # set when it has no alias, so that a schema can qualify it
     scalar: bool = False  # a function that yields plain values, which its name then stands for
     null_extended: bool = False
+    natural_order: list[Expr] = field(default_factory=list)
 
     def answers_to(self, name: Name) -> bool:
         if name[-1] != self.name or len(name) == 1:

@@ -76,6 +76,8 @@ def bind_select(node: exp.Expr, outer: Scope) -> Query:
     _bind_distinct(node.args.get("distinct"), rows)
     if node.args.get("group") or having or level.aggregates or level.groupings:
         _group(node.args.get("group"), having, rows)
+    elif level.depth == 1 and not rows.order and not node.args.get("distinct"):
+        rows.order = [SortKey(key.sql, "ASC") for range_ in source.names.ranges for key in range_.natural_order]
     rows.row_by_row &= not level.windows
     rows.rest = unnested(extended(rows.rest, level.windows), level.sets)
     return finish(node, rows)

@@ -9,7 +9,7 @@ from pivot.model.types import BOOL, Field, array_of, struct_of
 from pivot.sql.binder.query import Query
 from pivot.sql.binder.scope import Scope
 from pivot.sql.typed.casts import pack
-from pivot.sql.typed.comparison import Comparison, comparable, compare, is_row, negation
+from pivot.sql.typed.comparison import Comparison, comparable_with_rows, compare, is_row, negation
 from pivot.sql.typed.expr import Expr, typed
 from pivot.sql.typed.marks import SUBQUERY
 
@@ -46,7 +46,9 @@ def quantified(op: Comparison, left: Expr, node: exp.Expr, scope: Scope, every: 
     query = _bound(node, scope, len(subjects))
     if len(subjects) > 1 and op != ("<>" if every else "="):
         return _row_by_row(op, left, query, scope, every)
-    pairs = [comparable(op, subject, output.value) for subject, output in zip(subjects, query.outputs, strict=True)]
+    pairs = [
+        comparable_with_rows(op, subject, output.value) for subject, output in zip(subjects, query.outputs, strict=True)
+    ]
     subject = ", ".join(subject.sql for subject, _ in pairs)
     rows = f"({SUBQUERY}{query.sql([value.sql for _, value in pairs])})"
     if op != ("<>" if every else "="):

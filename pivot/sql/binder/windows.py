@@ -97,7 +97,7 @@ def _offset(value: Expr, kind: str, keys: list[Expr]) -> str:
     if value.is_null:
         raise PivotError(SqlState.NULL_VALUE_NOT_ALLOWED, "frame offset must not be null")
     if isinstance(value.value, int | Decimal) and value.value < 0:
-        raise PivotError(SqlState.INVALID_PARAMETER_VALUE, "frame offset must not be negative")
+        raise PivotError(SqlState.INVALID_PRECEDING_OR_FOLLOWING_SIZE, "frame offset must not be negative")
     if kind != "RANGE":
         return coerce(value, INT8, Context.ASSIGNMENT).sql
     if len(keys) != 1:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import Any
 
 from sqlglot import exp
@@ -13,21 +12,40 @@ from pivot.sql.dialect.nodes import Call, FunctionTable, Reference, placed
 from pivot.sql.dialect.operands import OperandGrammar
 from pivot.sql.dialect.operators import Level
 
-_CLAUSES = ("WHERE", "GROUP_BY", "HAVING", "WINDOW", "ORDER_BY", "LIMIT", "FETCH", "OFFSET", "FOR")
+_SELECT_CLAUSES = (TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING, TokenType.WINDOW)
+_LIMITS = (TokenType.LIMIT, TokenType.FETCH)
+_QUERY_CLAUSES = ((TokenType.ORDER_BY,), _LIMITS, (TokenType.OFFSET,), _LIMITS, (TokenType.FOR,))
 _JOIN_WORDS = ("join", "inner", "left", "right", "full", "cross", "natural")
 
 
 class PivotParser(OperandGrammar):
     """Joins hang on the item at their left, and FROM's commas are the `joins` of the Select."""
 
-    QUERY_MODIFIER_PARSERS = {
-        TokenType[name]: OperandGrammar.QUERY_MODIFIER_PARSERS[TokenType[name]] for name in _CLAUSES
-    }
     DISTINCT_TOKENS = {TokenType.DISTINCT}
 
     def query(self, first: exp.Expr | None = None) -> exp.Expr:
-        node = self._parse_set_operations(self._parse_query_modifiers(first)) if first else self._parse_select(True)
-        return self._parse_query_modifiers(self.required(node))
+        node = self.required(self._parse_set_operations(first) if first else self._parse_select())
+        for kinds in _QUERY_CLAUSES:
+            if self._curr.token_type in kinds:
+                self._clause(node)
+        return node
+
+    def _parse_query_modifiers(self, this: Any) -> Any:
+        """sqlglot would take a SELECT's clauses in any order. ORDER BY and LIMIT are left for the whole query."""
+        if isinstance(this, exp.Select):
+            while this.args.get("from_") and self._match(TokenType.COMMA):
+                this.append("joins", exp.Join(this=self.from_item()))
+            for kind in _SELECT_CLAUSES:
+                if self.at(kind):
+                    self._clause(this)
+        return this
+
+    def _clause(self, node: exp.Expr) -> None:
+        token = self._curr
+        key, clause = self.QUERY_MODIFIER_PARSERS[token.token_type](self)
+        if node.args.get(key):
+            self.syntax_error(token)
+        node.set(key, clause)
 
     def _parse_select(self, nested: bool = False, *_: Any, parse_set_operation: bool = True, **__: Any) -> Any:
         return self.nested(lambda: self._query_term(parse_set_operation))
@@ -40,15 +58,15 @@ class PivotParser(OperandGrammar):
             return None
         elif self._match(TokenType.VALUES):
             rows = self.listed(lambda: exp.Tuple(expressions=self.wrapped_list(self.value)))
-            node = self._parse_query_modifiers(exp.Subquery(this=placed(exp.Values(expressions=rows), start)))
+            node = exp.Subquery(this=placed(exp.Values(expressions=rows), start))
         elif self._match(TokenType.TABLE):
-            everything = exp.Select(expressions=[Reference(this=(), star=True)], from_=exp.From(this=self.table()))
-            node = self._parse_query_modifiers(everything)
+            node = exp.Select(expressions=[Reference(this=(), star=True)], from_=exp.From(this=self.table()))
         elif self.at(TokenType.WITH):
             with_ = self._parse_with()
             node = self._after_with()
             node = exp.Subquery(this=node) if node.args.get("with_") else node
             node.set("with_", with_)
+            return placed(node, start)
         else:
             node = self.required(self._parse_select_query(parse_set_operation=False))
         placed(node, start)
@@ -95,14 +113,6 @@ class PivotParser(OperandGrammar):
 
     def _parse_from(self, *_: Any, **__: Any) -> exp.From | None:
         return exp.From(this=self.from_item()) if self.accept("from") else None
-
-    def _parse_table_joins(self, this: exp.Expr, alias_tokens: Collection[TokenType] | None = None) -> exp.Expr:
-        while this.args.get("from_") and not this.args.get("where") and self._match(TokenType.COMMA):
-            this.append("joins", exp.Join(this=self.from_item()))
-        return this
-
-    def _parse_lateral(self) -> None:
-        """LATERAL is part of a FROM item only."""
 
     def from_item(self) -> exp.Expr:
         """A table, subquery or function with its alias, and whatever is joined to it."""

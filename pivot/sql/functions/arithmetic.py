@@ -47,7 +47,8 @@ def _remainder(left: Expr, right: Expr) -> Expr:
 
 
 define(f"%({_INTEGERS}, {_INTEGERS}) -> same", _remainder)
-for _operator in "+-%":
+define("%(numeric, numeric) -> numeric", decimals.remainder)
+for _operator in "+-":
     define(f"{_operator}(numeric, numeric) -> numeric", partial(decimals.add, _operator))
 define("*(numeric, numeric) -> numeric", decimals.multiply)
 define("/(numeric, numeric) -> numeric", decimals.divide)

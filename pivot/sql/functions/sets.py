@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pivot.model.errors import SqlState
 from pivot.model.types import INT4, Field, array_of, struct_of
+from pivot.sql.typed import decimals
 from pivot.sql.typed.casts import unify
 from pivot.sql.typed.expr import Expr, failure, fill, typed
 from pivot.sql.typed.kinds import VECTORS, unconstrained
@@ -24,9 +25,10 @@ def _series(start: Expr, stop: Expr, step: Expr) -> str:
 
 def _numeric_series(start: Expr, stop: Expr, step: Expr) -> Expr:
     type_ = unconstrained(unify([start, step], "generate_series")[0].type)
-    span = "(CAST({1} AS DECIMAL(38,18)) - {0})"
-    count = f"CAST(round(CAST({span} - {span} % {{2}} AS DOUBLE) / {{2}}) AS BIGINT)"
-    last = f"CASE WHEN sign({span}) * sign({{2}}) < 0 THEN -1 ELSE {count} END"
+    span = decimals.add("-", Expr("{1}", stop.type), Expr("{0}", start.type))
+    whole_steps = decimals.add("-", span, decimals.remainder(span, Expr("{2}", step.type)))
+    count = f"CAST(CAST({whole_steps.sql} AS DOUBLE) / {{2}} AS BIGINT)"
+    last = f"CASE WHEN sign({span.sql}) * sign({{2}}) < 0 THEN -1 ELSE {count} END"
     template = f"list_transform(generate_series(0, {last}), lambda n: {{0}} + n * {{2}})"
     return typed(fill(template, start, stop, _nonzero(step)), array_of(type_))
 

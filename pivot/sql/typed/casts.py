@@ -7,7 +7,18 @@ from decimal import Decimal
 
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.names import quote_identifier
-from pivot.model.types import BOOL, MAX_PRECISION, NUMERIC, TEXT, UNKNOWN, SqlType, array_of, map_of, numeric
+from pivot.model.types import (
+    BARE_NUMERIC_SCALE,
+    BOOL,
+    MAX_PRECISION,
+    NUMERIC,
+    TEXT,
+    UNKNOWN,
+    SqlType,
+    array_of,
+    map_of,
+    numeric,
+)
 from pivot.sql.typed import kinds, marks
 from pivot.sql.typed.catalog import look_up
 from pivot.sql.typed.expr import Expr, constant, each, failure, field_of, fill, scale_of, typed
@@ -18,7 +29,9 @@ from pivot.values import parse_text
 
 _INTEGER_DIGITS = {"int2": 5, "int4": 10, "int8": 19}
 _DIGITS_EXACT_IN_A_DOUBLE = 15
+_DIGITS_SAFE_TO_MULTIPLY_BARE = 9
 _NOT_FINITE = failure(SqlState.FEATURE_NOT_SUPPORTED, "NaN or infinity as a numeric is not supported")
+_OVERFLOW = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "numeric field overflow")
 _OFFSET = r"regexp_extract(CAST({0} AS VARCHAR), '[-+][\d:]+$')"
 _TEMPLATES = {
     ("int4", "bool"): "{0} <> 0",
@@ -71,7 +84,22 @@ def unify(values: Sequence[Expr], construct: str) -> list[Expr]:
             coerce(value, target) if value.type == UNKNOWN and value.value is not None else value for value in values
         ]
         target = kinds.common_type((value.type for value in values), construct)
+        if target.name == "numeric" and construct in ("ARRAY", "VALUES", "UNION") and _shown_best_bare(values):
+            target = NUMERIC
     return [conform(value, target) for value in values]
+
+
+def _shown_best_bare(values: Sequence[Expr]) -> bool:
+    """Whether constants like 1 and 2.5, which no one scale shows as they were written, have no trailing zeros."""
+    if not all(value.constant for value in values):
+        return False
+    digits = [
+        format(Decimal(value.value), "f").partition(".") for value in values if isinstance(value.value, int | Decimal)
+    ]
+    return len({len(fraction) for _, _, fraction in digits}) > 1 and all(
+        len(whole) <= _DIGITS_SAFE_TO_MULTIPLY_BARE and len(fraction) <= BARE_NUMERIC_SCALE and fraction[-1:] != "0"
+        for whole, _, fraction in digits
+    )
 
 
 def settled(value: Expr) -> Expr:
@@ -103,6 +131,8 @@ def assign(value: Expr, target: SqlType, column: str) -> Expr:
             f'column "{column}" is of type {shown(target)} but expression is of type {shown(value.type)}',
             hint="You will need to rewrite or cast the expression.",
         )
+    if target == NUMERIC and value.type.name in FLOATS:
+        return read_text(Expr(_float_digits(value), TEXT), target)  # a cast would round what this refuses
     stored = conform(value, target, Context.ASSIGNMENT)
     if target == NUMERIC and stored.parameter:
         return read_text(Expr(_all_digits(stored), TEXT), target)
@@ -249,10 +279,9 @@ def _to_numeric(value: Expr, target: SqlType) -> Expr:
             return numeric_constant(Decimal(value.value))
         return constant(parse_text(target, str(value.value)), target)
     if source.name in FLOATS:
-        digits = 6 if source.name == "float4" else _DIGITS_EXACT_IN_A_DOUBLE
-        finite = f"CASE WHEN NOT isfinite({{0}}) THEN {_NOT_FINITE} ELSE printf('%.{digits}g', {{0}}) END"
-        sql = fill(finite, value)
-        return typed(fill(f"coalesce(TRY_CAST({{0}} AS {target.duckdb}), {_overflow_unless_null('{0}')})", sql), target)
+        rounded = f"TRY_CAST({{0}} AS {target.duckdb})"
+        checked = f"CASE WHEN {{0}} IS NOT NULL AND {rounded} IS NULL THEN {_OVERFLOW} ELSE {rounded} END"
+        return typed(fill(checked, _float_digits(value)), target)
     if target.precision is not None:
         return typed(_all_digits(value), target)
     if source.name in INTEGERS:
@@ -260,10 +289,9 @@ def _to_numeric(value: Expr, target: SqlType) -> Expr:
     return value if source.precision is None else value.retyped(kinds.unconstrained(source))
 
 
-def _overflow_unless_null(sql: str) -> str:
-    return (
-        f"CASE WHEN {sql} IS NOT NULL THEN {failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, 'numeric field overflow')} END"
-    )
+def _float_digits(value: Expr) -> str:
+    digits = 6 if value.type.name == "float4" else _DIGITS_EXACT_IN_A_DOUBLE
+    return fill(f"CASE WHEN NOT isfinite({{0}}) THEN {_NOT_FINITE} ELSE printf('%.{digits}g', {{0}}) END", value)
 
 
 def _all_digits(value: Expr) -> str:

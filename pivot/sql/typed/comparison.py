@@ -24,6 +24,7 @@ _MIRRORED: dict[Comparison, Comparison] = {"=": "=", "<>": "<>", "<": ">", "<=":
 _IDENTIFIERS = ("oid", "xid", *REGISTERED)
 _TEXTS = (*STRINGS, "char", "pg_node_tree")
 _HELD_AS_TEXT_OUT_OF_ORDER = ("jsonb", "timetz", "inet", "pg_lsn")
+_MOST_CONJUNCTS = 100
 _MOST_EXCLUSIONS = 32  # a longer NOT IN rules out no file worth the checking
 
 
@@ -53,6 +54,14 @@ def comparable(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
     except PivotError:
         raise no_match(op, [left, right]) from None
     return equatable(left), equatable(right)
+
+
+def comparable_with_rows(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    """As `comparable`, for a subquery's column, which DuckDB would round if the two need more than 38 digits."""
+    left, right = comparable(op, left, right)
+    if "numeric" in (left.type.name, right.type.name) and left.type.duckdb != right.type.duckdb:
+        left, right = unify([left, right], op)
+    return left, right
 
 
 def _read_as(type_: SqlType) -> SqlType:
@@ -136,11 +145,23 @@ def junction(word: str, parts: Sequence[Expr]) -> Expr:
         return parts[0]
     if_true, if_false = tuple(part.if_true for part in parts), tuple(part.if_false for part in parts)
     return Expr(
-        balanced([part.sql for part in parts], word),
+        balanced(_for_the_optimiser([part.sql for part in parts], word), word),
         BOOL,
         if_true=AllOf(if_true) if word == "AND" else AnyOf(if_true),
         if_false=AnyOf(if_false) if word == "AND" else AllOf(if_false),
     )
+
+
+def _for_the_optimiser(parts: list[str], word: str) -> list[str]:
+    """DuckDB compares each conjunct with every other, so past a limit it is shown only those that may be joins."""
+    if word != "AND" or len(parts) <= _MOST_CONJUNCTS:
+        return parts
+    rest = parts[_MOST_CONJUNCTS:]
+    joins = [part for part in rest if len(set(marks.columns_in(part))) > 1][:_MOST_CONJUNCTS]
+    hidden = [part for part in rest if part not in joins]
+    while len(hidden) > 1:
+        hidden = [f"invoke(lambda b: b, {balanced(hidden[at : at + 16], word)})" for at in range(0, len(hidden), 16)]
+    return parts[:_MOST_CONJUNCTS] + joins + hidden
 
 
 def balanced(parts: Sequence[str], word: str) -> str:

@@ -32,12 +32,18 @@ def _sum_type(left: Expr, right: Expr) -> SqlType:
 
 
 def add(op: str, left: Expr, right: Expr) -> Expr:
-    """`+`, `-` or `%`, whose result has the larger of the two scales."""
-    if op != "%" and isinstance(left.value, Decimal) and isinstance(right.value, Decimal):
+    """`+` or `-`, whose result has the larger of the two scales."""
+    if isinstance(left.value, Decimal) and isinstance(right.value, Decimal):
         return numeric_constant(
             EXACT.add(left.value, right.value) if op == "+" else EXACT.subtract(left.value, right.value)
         )
     return Expr(f"({_widenable(left)} {op} {right.sql})", _sum_type(left, right))
+
+
+def remainder(left: Expr, right: Expr) -> Expr:
+    """Both get one type first, or DuckDB would turn to floats where their digits add up to more than 38."""
+    type_ = _sum_type(left, right)
+    return Expr(f"({typed(left.sql, type_).sql} % {typed(right.sql, type_).sql})", type_)
 
 
 def multiply(left: Expr, right: Expr) -> Expr:

@@ -44,7 +44,9 @@ def python_function(name: str, parameters: Sequence[str], returns: str, function
     PYTHON_FUNCTIONS.append(PythonFunction(f"{name}_or_error", function, tuple(parameters), returns))
     names = [f"a{index}" for index in range(len(parameters))]
     arguments = ", ".join(f"CAST({name} AS {type_})" for name, type_ in zip(names, parameters, strict=True))
-    unwrap = "lambda outcome: CASE WHEN outcome.failure IS NULL THEN outcome.result ELSE pivot_fail(outcome.failure) END"
+    unwrap = (
+        "lambda outcome: CASE WHEN outcome.failure IS NULL THEN outcome.result ELSE pivot_fail(outcome.failure) END"
+    )
     macro(f"{name}({', '.join(names)})", f"invoke({unwrap}, {name}_or_error({arguments}))")
 
 

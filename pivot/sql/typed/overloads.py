@@ -181,26 +181,28 @@ def _converted(candidate: _Candidate, arguments: Sequence[Expr]) -> Chosen:
             SqlState.DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown"
         )
     element = candidate.element or TEXT
-    converted: dict[int, Expr] = {}
-    for place, argument, wanted in zip(candidate.places, arguments, candidate.wanted, strict=True):
-        if wanted.name == "uncoerced":
-            converted[place] = argument
-        elif wanted.name in ("any", "anymap"):
-            converted[place] = known(argument)
-        elif wanted.name not in POLYMORPHIC:
-            converted[place] = coerce(argument, wanted)
-        elif argument.type.name in VECTORS and wanted.name == "anyarray":
-            converted[place] = argument  # its subscripts start at 0, which some functions must know
-        else:
-            converted[place] = conform(argument, array_of(element) if wanted.name in _ARRAYS else element)
+    converted = {
+        place: _argument(argument, wanted, element)
+        for place, argument, wanted in zip(candidate.places, arguments, candidate.wanted, strict=True)
+    }
     first_default = len(overload.parameters) - len(overload.defaults)
     for place, default in enumerate(overload.defaults, first_default):
         if place not in converted:
             literal = constant(None if default == "NULL" else default, UNKNOWN)
-            wanted = overload.parameters[place]
-            converted[place] = conform(literal, element) if wanted.name in POLYMORPHIC else coerce(literal, wanted)
+            converted[place] = _argument(literal, overload.parameters[place], element)
     ordered = tuple(converted[place] for place in sorted(converted))
     return Chosen(overload, ordered, _result(overload.returns, unconstrained(element)))
+
+
+def _argument(value: Expr, wanted: SqlType, element: SqlType) -> Expr:
+    # A vector's subscripts start at 0, which some functions of arrays must know.
+    if wanted.name == "uncoerced" or (wanted.name == "anyarray" and value.type.name in VECTORS):
+        return value
+    if wanted.name in ("any", "anymap"):
+        return known(value)
+    if wanted.name not in POLYMORPHIC:
+        return coerce(value, wanted)
+    return conform(value, array_of(element) if wanted.name in _ARRAYS else element)
 
 
 def _result(declared: SqlType, element: SqlType) -> SqlType:
