@@ -1,9 +1,13 @@
 """The shell with no terminal, in this process."""
 
 import json
+import math
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from pivot.cli.shell import formats, run_shell
@@ -138,7 +142,8 @@ def test_an_error_names_its_line_and_stops_the_script(shell):
         ("\\i script.sql", "nested more than"),
         ("\\i missing.sql", 'script.sql:1: "missing.sql": No such file'),
         ("\\nope", "unknown command \\nope"),
-        ("\\d nope", 'no table or view is named "nope"'),
+        ("\\d nope", 'relation "nope" does not exist'),
+        ("\\d nope*", "no table or view matches"),
         ("SELECT 'open", "unterminated"),
         ("\\copy t from program 'ls'", "not supported"),
     ],
@@ -177,7 +182,8 @@ def test_listings(shell, tmp_path):
         *["Schema,Name,Type", "main,v,view"],
         *["Column,Type,Nullable,Default,Comment", "b,text,,,"],
     ]
-    described = shell("\\d t", "\\d v", format="table").out
+    described = shell("\\d t", "\\d v", "\\d system.tables", format="table").out
+    assert " total_rows " in described
     assert " a      | integer      | not null | 7       |\n" in described
     assert "Partitioned by: day\nSorted by: a\n" in described
     assert "Definition: SELECT a FROM t" in described
@@ -216,6 +222,18 @@ def test_other_processes_commits_are_taken_in_between_commands(bucket, monkeypat
 
     assert run_shell(config.model_copy(update={"datastore_refresh_interval": 0}), "csv", commands(), [])
     assert capsys.readouterr().out == "a\n1\n"
+
+
+def test_adopted_files_are_pruned_and_read_where_they_lie(shell):
+    for key in (1, 2):
+        Path(f"old/k={key}").mkdir(parents=True)
+        at = pa.array([datetime(2024, 1, key)] * 2, pa.timestamp("ms"))
+        pq.write_table(
+            pa.table({"n": pa.array([1, 2], pa.int8()), "at": at, "f": [1, math.nan]}), f"old/k={key}/a b.parquet"
+        )
+    assert shell("CREATE TABLE t WITH (with_pre_existing_parquets = 'old')").succeeded
+    assert not list(Path("data").rglob("*.parquet"))
+    assert shell("SELECT * FROM t WHERE at >= '2024-01-02' AND f > 5").out == "n,at,f,k\n2,2024-01-02 00:00:00,NaN,2\n"
 
 
 def test_the_shell_reads_any_file_and_shows_what_was_assumed(shell):

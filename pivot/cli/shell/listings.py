@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from pivot.cli.shell.runner import Runner
 from pivot.model.errors import PivotError, SqlState
+from pivot.model.names import quote_identifier
+from pivot.sql.parsing import parse_name
 
 TABLE, VIEW = "table", "view"
 _SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "pg_toast", "system")
@@ -76,10 +78,10 @@ def descriptions(runner: Runner, pattern: str) -> Iterator[Listing]:
     found = matching(runner, pattern)
     if not found and not re.search(r"[*?]", pattern):
         # It may be a system table, or in `public`: the session knows what the name means.
-        ((oid,),) = runner.rows("SELECT pg_catalog.to_regclass($1)::oid", [pattern])
-        found = [relation for relation in map(Relation._make, runner.rows(_RELATIONS)) if relation.oid == oid]
-    if not found:
-        raise PivotError(SqlState.UNDEFINED_TABLE, f'no table or view is named "{pattern}"', hint=r"\dt lists tables.")
+        columns = runner.describe("TABLE " + ".".join(map(quote_identifier, parse_name(pattern))))
+        yield Listing(("Column", "Type"), [(name, str(type_)) for name, type_ in columns], title=pattern)
+    elif not found:
+        raise PivotError(SqlState.UNDEFINED_TABLE, f'no table or view matches "{pattern}"', hint=r"\dt lists tables.")
     for relation in found:
         yield Listing(
             ("Column", "Type", "Nullable", "Default", "Comment"),

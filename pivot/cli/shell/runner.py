@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pivot.cli.messages import say_notice
 from pivot.engine.api import CopyChannel, Result
 from pivot.model.errors import Notice, PivotError
-from pivot.model.types import TEXT
+from pivot.model.types import TEXT, Field
 from pivot.sql.statements import Statement
 
 if TYPE_CHECKING:
@@ -142,6 +142,11 @@ class Runner:
             with closing(self.session.execute(prepared, values, last=True)) as result:
                 columns = ([column.to_pylist() for column in batch.columns] for batch in result.batches())
                 return [row for batch in columns for row in zip(*batch, strict=True)]
+
+    def describe(self, query: str) -> tuple[Field, ...]:
+        with self._transaction():
+            (statement,) = self.session.parse(query)
+            return self.session.prepare(statement).columns or ()
 
     def parse(self, text: str) -> Sequence[Statement]:
         with self._transaction():

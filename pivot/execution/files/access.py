@@ -3,6 +3,7 @@
 A refusal depends only on what lies inside the allowed folders, so it tells nothing about the rest of the disk.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,21 +22,25 @@ class Access:
 
     def matches(self, path: str) -> list[ObjectInfo]:
         """The files that a path or a glob names. There is at least one."""
-        pattern = Location.parse(path)
+        pattern = self._parse(path)
         self._require(globs.fixed_folder(pattern), path)
         if found := self._readable(self._storage.glob(pattern)):
             return found
         hint = None
-        if not globs.has_wildcard(path) and self._readable(self._storage.list(pattern, recursive=False)):
-            hint = f"It is a folder. Name its files with a pattern, such as '{path.rstrip('/')}/*'."
+        if not globs.has_wildcard(path) and self._readable(self._storage.list(pattern)):
+            hint = f"It is a folder. Name its files with a pattern, such as '{path.rstrip('/')}/**/*'."
         raise PivotError(SqlState.UNDEFINED_FILE, f'no file matches "{path}"', hint=hint)
 
     def contents(self, path: str) -> tuple[Location, list[ObjectInfo]]:
         """A folder, and the files at any depth in it."""
-        folder = Location.parse(path)
+        folder = self._parse(path)
         self._require(folder, path)
         folder = folder.resolved()
         return folder, self._readable(self._storage.list(folder))
+
+    def _parse(self, path: str) -> Location:
+        """`~` is the home of a shell's user. A server's clients have none."""
+        return Location.parse(os.path.expanduser(path) if self._allowed is None else path)
 
     def _readable(self, found: Sequence[ObjectInfo]) -> list[ObjectInfo]:
         """A wildcard does not enter a folder that may not be read, but a file that it meets has to be readable."""

@@ -135,7 +135,7 @@ class _Survey:
         options, first = self._options, self._tables[0]
         names = list(dict.fromkeys(name for table in self._tables for name in table.names))
         for table in () if options.union_by_name else self._tables:
-            if differing := sorted(_named(table) ^ _named(first)):
+            if differing := sorted(table.named ^ first.named):
                 raise PivotError(
                     SqlState.BAD_COPY_FILE_FORMAT,
                     f'only one of "{first.text.location}" and "{table.text.location}" has a column "{differing[0]}"',
@@ -155,7 +155,7 @@ class _Survey:
         return list(columns.values())
 
     def _declared_types(self, names: Sequence[str]) -> dict[str, SqlType]:
-        named = set().union(*map(_named, self._tables))
+        named = {name for table in self._tables for name in table.named}
         declared = dict.fromkeys(named if self._options.all_varchar else (), TEXT)
         for name, type_ in (self._options.types | (self._options.columns or {})).items():
             matching = [name] if name in names else [other for other in names if other.lower() == name.lower()]
@@ -185,7 +185,7 @@ class _Survey:
 
     def _is_padding(self, column: _Column) -> bool:
         """A column with no name and no value is what a separator at the end of each line leaves."""
-        unnamed = not any(column.name in _named(table) for table in self._tables)
+        unnamed = not any(column.name in table.named for table in self._tables)
         return unnamed and not column.evidence and len(self._columns) > 1
 
     def _report_layouts(self) -> None:
@@ -214,8 +214,9 @@ class _Survey:
         """One pass over the files, for the columns whose reading has changed since the last."""
         columns = [column for column in self._columns if not column.checked]
         inputs = ", ".join(f"{column.input} AS i{n}" for n, column in enumerate(columns))
+        # Not FILTER, each of which copies every column.
         misfits = [
-            f"max_by(i{n}, length(i{n}), {_MISFITS_PER_PASS}) FILTER ({column.reading.rejects(f'i{n}')})"
+            f"max_by(i{n}, CASE WHEN {column.reading.rejects(f'i{n}')} THEN length(i{n}) END, {_MISFITS_PER_PASS})"
             for n, column in enumerate(columns)
         ]
         query = f"SELECT {', '.join([*misfits, *aggregates])} FROM (SELECT *, {inputs} FROM {self._relation})"
@@ -289,10 +290,6 @@ class _Survey:
                 value = _shown(row.cells[table.names.index(column.name)])
                 return table.text.error(row.line, f'{value} in column "{column.name}" {cause}', hint, sqlstate)
         return PivotError(sqlstate, f'{_shown(values[0])} in column "{column.name}" {cause}', hint=hint)
-
-
-def _named(table: CsvTable) -> set[str]:
-    return {name for n, name in enumerate(table.names) if n not in table.nameless or table.layout.header is None}
 
 
 def _listed(texts: Sequence[str] | set[str]) -> str:

@@ -147,7 +147,8 @@ def _table_start(rows: Sequence[Row], after_blank: set[int]) -> int:
         if len(row.cells) >= width and row.filled * 2 > used:
             header = _is_header(row, rows[index + 1 :])
             under_titles = all(above.filled == 1 and above.cells[0] for above in rows[:index])
-            return index if header or (header is None and (under_titles or row.line in after_blank)) else 0
+            plausible = header is None and row is not rows[-1] and (under_titles or row.line in after_blank)
+            return index if header or plausible else 0
     return 0
 
 

@@ -56,8 +56,11 @@ class CsvTable:
             cause = f"it has {layout.width} fields, and a table can have at most {MAX_COLUMNS} columns"
             raise text.error(layout.skip + 1, cause, _LAYOUT_HINT, SqlState.TOO_MANY_COLUMNS)
         given = self._given_names()
-        self.nameless = frozenset(n for n, name in enumerate(given) if not name)
+        if any("\0" in name for name in given):
+            raise text.error(layout.skip + 1, "a column's name holds a NUL", None, SqlState.CHARACTER_NOT_IN_REPERTOIRE)
         self.names = _unique([name or f"column{n}" for n, name in enumerate(given)])
+        # All but the columns whose place in the header is empty.
+        self.named = {name for name, own in zip(self.names, given, strict=True) if own or layout.header is None}
         self.location: Location = text.location
         self.shape = Shape(layout.dialect, self.names, layout.header is not None, text.compression)
 
@@ -97,7 +100,7 @@ class CsvTable:
     def rows(self) -> Iterator[Row]:
         """The rows of data, each with one cell for each column."""
         width = self.layout.width
-        needed = max((n + 1 for n in range(width) if n not in self.nameless), default=width)
+        needed = max((n for n, name in enumerate(self.names, 1) if name in self.named), default=width)
         for row in islice(self._records(), 0 if self.layout.header is None else 1, None):
             cells = row.cells
             if len(cells) > width and not "".join(cells[width:]).strip():

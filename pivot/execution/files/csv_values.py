@@ -25,6 +25,7 @@ _INTEGERS = ("int2", "int4", "int8")
 _FLOATS = ("float4", "float8")
 _MOMENTS = ("date", "timestamp", "timestamptz")
 _TEXTS = ("text", "varchar", "bpchar")
+_LONGEST_TYPED = 200  # characters; a longer value is no number or date, and is not worth looking through
 _FAST_PRECISION = 18  # DuckDB holds this many digits in 64 bits
 _LONGEST_EXACT_SCALE = 9  # longer fractions are nearly always printed doubles
 
@@ -81,10 +82,13 @@ def choose(values: Collection[str], declared: SqlType | None, options: CsvOption
     """
     if not values and declared is None:
         return NO_VALUES
-    candidates = list(_declared(declared, values, options) if declared else _inferred(values, options))
-    for reading in candidates:
+    if declared is None and max(map(len, values)) > _LONGEST_TYPED:
+        return AS_TEXT
+    candidates = []
+    for reading in _declared(declared, values, options) if declared else _inferred(values, options):
         if all(map(reading.fits, values)):
             return reading
+        candidates.append(reading)
     counts = [0 if reading.undecided else sum(map(reading.fits, values)) for reading in candidates]
     return candidates[counts.index(max(counts))] if declared or max(counts) * 2 >= len(values) else AS_TEXT
 

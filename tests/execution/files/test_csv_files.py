@@ -274,12 +274,21 @@ def test_layout_options(read):
     assert read("x,y\na,b\n1,2\n", skip=1).names == ["a", "b"]
 
 
+def test_a_very_long_value_and_very_many_columns(read):
+    long = "x" * 2_100_000
+    assert read(column_of(long)).column("v") == [long]
+    assert read(",".join(f"c{n}" for n in range(300)) + "\n" + ",".join(["1.5"] * 300)).column("c299") == ["1.5"]
+    with pytest.raises(PivotError, match="at most 1600 columns"):
+        read("a," * 1600 + "a\n")
+
+
 def test_a_totals_row_is_pointed_out(read):
     assert "Total" in read("who,n\nAnn,1\nBo,2\nTotal,3\n").notices[0]
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("", "is empty"), ("\n \n", "is empty"), (b"PK\x03\x04..", "spreadsheet")]
+    ("content", "cause"),
+    [("", "is empty"), ("\n \n", "is empty"), ("a\0,b\n1,2\n3,4\n", "NUL"), (b"PK\x03\x04..", "spreadsheet")],
 )
 def test_what_is_no_table_is_refused(read, content, cause):
     with pytest.raises(PivotError, match=cause):

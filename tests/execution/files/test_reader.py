@@ -74,7 +74,7 @@ def test_adoption_has_the_same_permissions(files_database, folders):
 
 
 def test_a_folder_gets_a_hint(read):
-    assert "/import/sub/*" in refusal(read, "import/sub")[2]
+    assert "/import/sub/**/*" in refusal(read, "import/sub")[2]
 
 
 def test_a_changed_file_is_looked_at_again(read_files, tmp_path):
