@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from pivot.engine.api import Prepared, Result
 from pivot.model.errors import PivotError
-from pivot.model.types import SqlType, Value
+from pivot.model.types import BARE_NUMERIC_SCALE, NUMERIC, SqlType, Value, numeric
 from pivot.values import parse_binary, parse_text, with_dimensions
 from pivot.values.codec import decode_utf8
 from pivot.wire.frontend import Bind, violation
@@ -40,7 +41,6 @@ def bind(prepared: Prepared, message: Bind, zone: str) -> Portal:
                 error.context = f"parameter ${index + 1}"
                 raise
     if tuple(types) != prepared.parameters:
-        # An array's OID does not say how deep it is, so only now is that known. The columns stay as described.
         prepared = replace(prepared, parameters=tuple(types))
     columns = prepared.columns
     return Portal(
@@ -49,10 +49,15 @@ def bind(prepared: Prepared, message: Bind, zone: str) -> Portal:
 
 
 def _parameter(type_: SqlType, data: bytes, binary: bool, zone: str) -> tuple[SqlType, Value]:
+    """A value, and its type with what an OID leaves out: an array's depth, and a numeric's scale."""
     form = data if binary else decode_utf8(data)
     if type_.name == "array":
         type_ = with_dimensions(type_, form)
-    return type_, parse_binary(type_, form) if isinstance(form, bytes) else parse_text(type_, form, zone)
+    value = parse_binary(type_, form) if isinstance(form, bytes) else parse_text(type_, form, zone)
+    if isinstance(value, Decimal) and type_ == NUMERIC:
+        scale = -int(value.as_tuple().exponent)
+        type_ = numeric(None, scale) if scale <= BARE_NUMERIC_SCALE else type_
+    return type_, value
 
 
 def _for_each(formats: tuple[bool, ...], count: int, thing: str) -> tuple[bool, ...]:

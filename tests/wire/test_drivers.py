@@ -63,6 +63,13 @@ def test_an_array_parameter_is_as_deep_as_its_value(db, placeholder):
         assert rows(db, f"select {placeholder}", [array]) == [(array,)]
 
 
+@pytest.mark.parametrize("placeholder", ["%t", "%b"])
+def test_a_numeric_parameter_keeps_its_scale(db, oracle, placeholder):
+    sql = f"select {placeholder} * 2, {placeholder} + 0.001, {placeholder}::text"
+    for number in map(Decimal, ("1.25", "-7", "0.500", "1e25")):
+        assert repr(rows(db, sql, [number] * 3)) == repr(rows(oracle, sql, [number] * 3))
+
+
 def test_psycopg2(server, schema):
     with closing(psycopg2.connect(server.dsn, options=f"-c search_path={schema}")) as connection:
         cursor = connection.cursor()
