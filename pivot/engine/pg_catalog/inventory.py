@@ -6,10 +6,13 @@ for the queries that show them, and only for the tables that a query's condition
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -25,6 +28,8 @@ from pivot.model.snapshot import Column, Snapshot, TableDefinition
 
 TEMP_SCHEMA = "pg_temp"
 _UNREADABLE = TableDefinition(())
+_PATIENCE = 0.25  # seconds of waiting on storage, after which the remaining tables are read side by side
+_READS_AT_ONCE = 16
 _INTERRUPTIONS = (SqlState.QUERY_CANCELED, SqlState.ADMIN_SHUTDOWN)
 
 
@@ -141,7 +146,9 @@ def inventory(
         items = [item for item in items if getattr(item, attribute) in values]
     if detail == Detail.ESTIMATES:
         detail = Detail.SIZES if viewer.writable or len(items) <= 1 else Detail.DEFINITIONS
-    items = [_in_detail(viewer, item, detail) for item in items]
+    items = _defined(viewer, items)
+    if detail == Detail.SIZES:
+        items = [_measured(viewer, item) for item in items]
     if only:
         return replace(names, items=items)
     known = names.detailed.get(detail)
@@ -182,18 +189,40 @@ def _system_items() -> list[Item]:
     ]
 
 
-def _in_detail(viewer: Viewer, item: Item, detail: Detail) -> Item:
+def _defined(viewer: Viewer, items: Sequence[Item]) -> list[Item]:
+    """Definitions are nearly always in memory, where threads would only slow things down."""
+    done: list[Item] = []
+    started, worked = time.monotonic(), time.thread_time()
+    for item in items:
+        if len(done) % _READS_AT_ONCE == 0 and (time.monotonic() - started) - (time.thread_time() - worked) > _PATIENCE:
+            with ThreadPoolExecutor(_READS_AT_ONCE, "pivot-catalog") as pool:
+                return [*done, *pool.map(partial(_with_definition, viewer), items[len(done) :])]
+        done.append(_with_definition(viewer, item))
+    return done
+
+
+def _with_definition(viewer: Viewer, item: Item) -> Item:
+    if isinstance(item.entry, TableEntry):
+        with _unless_unreadable():
+            return item._replace(definition=viewer.definition(item.entry, item.temporary))
+    return item
+
+
+def _measured(viewer: Viewer, item: Item) -> Item:
+    if isinstance(item.entry, TableEntry) and item.definition is not _UNREADABLE:
+        with _unless_unreadable():
+            return item._replace(size=_size(viewer.snapshot(item.entry, item.temporary)))
+    return item
+
+
+@contextmanager
+def _unless_unreadable() -> Iterator[None]:
     """A table that cannot be read is listed with no columns, so that it does not stop anyone from browsing."""
-    if not isinstance(item.entry, TableEntry):
-        return item
     try:
-        definition = viewer.definition(item.entry, item.temporary)
-        size = _size(viewer.snapshot(item.entry, item.temporary)) if detail == Detail.SIZES else None
+        yield
     except PivotError as error:
         if error.sqlstate in _INTERRUPTIONS:
             raise
-        return item
-    return Item(item.oid, item.schema, item.name, item.kind, item.entry, definition, size)
 
 
 _SIZES: WeakKeyDictionary[Snapshot, Size] = WeakKeyDictionary()

@@ -60,7 +60,8 @@ class Viewer(Protocol):
     def catalog(self, temporary: bool) -> Catalog:
         """The same object for as long as no name changes."""
 
-    def definition(self, table: TableEntry, temporary: bool) -> TableDefinition: ...
+    def definition(self, table: TableEntry, temporary: bool) -> TableDefinition:
+        """Several threads may ask at once, while the session's own waits for them."""
 
     def snapshot(self, table: TableEntry, temporary: bool) -> Snapshot: ...
 

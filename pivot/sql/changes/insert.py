@@ -16,6 +16,7 @@ from pivot.sql.changes.result import Action
 from pivot.sql.changes.rows import Changed, OldRows, Rows, action, chosen_by
 from pivot.sql.dialect.nodes import AssignRows, Default, GivenTable
 from pivot.sql.plan import Relation
+from pivot.sql.typed.casts import assign
 from pivot.sql.typed.comparison import compare, equatable, junction, membership
 from pivot.sql.typed.expr import Expr, failure
 
@@ -41,7 +42,14 @@ def bind_load(source: Relation, where: exp.Expr | None, rows: Rows) -> Changed:
     rows.rest = f"FROM {given.sql}"
     loaded = dict(given.names.columns)
     columns = rows.target.columns
-    values = [loaded.get(column.name) or bind_assigned(Default(), rows.scope, column) for column in columns]
+
+    def value_of(column: Column) -> Expr:
+        value = loaded.get(column.name)
+        if value is None:
+            return bind_assigned(Default(), rows.scope, column)
+        return value if value.type == column.type else assign(value, column.type, column.name)
+
+    values = list(map(value_of, columns))
     if where:
         values = rows.compute(values)
         rows.keep(rows.condition(where, "COPY FROM WHERE conditions", rows.names_for(values)).sql)

@@ -1,6 +1,6 @@
 """What the catalogs show that PostgreSQL cannot vouch for: OIDs, staged changes, sizes and what stays hidden."""
 
-from pivot.engine.pg_catalog import oids
+from pivot.engine.pg_catalog import inventory, oids
 from tests.support.server import fails_with, rows, value
 
 COLUMNS = "SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass ORDER BY attnum"
@@ -67,6 +67,13 @@ def test_only_the_tables_that_a_query_shows_are_read(start_server, monkeypatch):
         assert read == set()
         assert value(db, "SELECT column_name FROM information_schema.columns WHERE table_name = %s", ["u"]) == "a"
         assert read == {"u"}
+
+
+def test_slow_tables_are_read_side_by_side(db, schema, monkeypatch):
+    monkeypatch.setattr(inventory, "_PATIENCE", -1)
+    db.execute("CREATE TABLE t (a int); CREATE TABLE u (b int); ALTER TABLE u ADD c int")
+    sql = "SELECT column_name FROM information_schema.columns WHERE table_schema = %s"
+    assert rows(db, sql, [schema]) == [("a",), ("b",), ("c",)]
 
 
 def test_a_table_that_cannot_be_read_does_not_stop_browsing(start_server):

@@ -146,6 +146,21 @@ def test_a_file_is_not_read_when_its_bounds_settle_it(db, sql, count):
         assert db.execute(sql).rowcount == count
 
 
+def test_loaded_rows_are_converted_as_inserted_ones_are(db):
+    db.execute("CREATE TABLE u (a text); INSERT INTO u VALUES ('abcdefgh')")
+    with fails_with("22001"):
+        db.execute("ALTER TABLE u ALTER a TYPE varchar(3)")
+    with fails_with("42804"):
+        db.execute("ALTER TABLE u ALTER a TYPE uuid")
+
+
+def test_copy_filters_whole_rows_before_checking_them(db):
+    db.execute("CREATE TABLE u (a int NOT NULL, b int DEFAULT 2)")
+    with db.cursor().copy("COPY u (a) FROM STDIN WHERE a < b") as copy:
+        copy.write("1\n\\N\n3\n")
+    assert rows(db, "TABLE u") == [(1, 2)]
+
+
 def test_a_view_cannot_be_changed(db):
     db.execute("CREATE TABLE u (a int); CREATE VIEW v AS TABLE u")
     with fails_with("42809"):

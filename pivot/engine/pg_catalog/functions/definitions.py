@@ -103,6 +103,7 @@ define("pg_relation_size", "regclass text", "int8", find("CASE {1} WHEN 'main' T
 define("pg_indexes_size", "regclass", "int8", find("0", "oid"), RELATION_NAMES)
 define("pg_database_size", "oid", "int8", find("bytes", "oid"), _DATABASE_SIZE)
 define("pg_database_size", "name", "int8", find("bytes", "name"), _DATABASE_SIZE)
+define("pg_tablespace_size", "oid | name", "int8", "NULL")  # the one tablespace stands for no place
 define("pg_relation_is_publishable row_security_active", "regclass", "bool", find("false", "oid"), RELATION_NAMES)
 
 # PostgreSQL gives NULL for an OID that names no such object, and Pivot has none of these kinds.
@@ -121,5 +122,15 @@ define("pg_stat_get_numscans", "oid", "int8", "0")
 define("shobj_description", "oid name", "text", "NULL")
 define("pg_index_column_has_property", "regclass int4 text", "bool", "NULL")
 define("pg_indexam_has_property", "oid text", "bool", "NULL")
-for _kind in ("operator", "opclass", "opfamily", "conversion", "statistics_obj", "ts_config", "ts_dict"):
+for _kind in (
+    "operator",
+    "opclass",
+    "opfamily",
+    "conversion",
+    "statistics_obj",
+    "ts_config",
+    "ts_dict",
+    "ts_parser",
+    "ts_template",
+):
     define(f"pg_{_kind}_is_visible", "oid", "bool", "NULL")
