@@ -97,6 +97,28 @@ def test_a_key_with_a_null_conflicts_with_nothing(db):
     assert rows(db, "SELECT a, count(*) FROM u GROUP BY a ORDER BY a") == [(1, 5), (2, 1)]
 
 
+@pytest.mark.parametrize(
+    ("type_", "first", "equal"),
+    [
+        ("numeric", "1.50", "1.5"),
+        ("float8", "NaN", "NaN"),
+        ("float8", "0", "-0"),
+        ("char(3)", "a", "a  "),
+        ("timestamptz", "2026-01-01 12:00+00", "2026-01-01 14:00+02"),
+        ("interval", "1 day", "24 hours"),
+        ("uuid", "a" * 32, "A" * 32),
+        ("jsonb", '{"a": 1, "b": 2}', '{"b":2,"a":1}'),
+        ("int[]", "{1,NULL}", "{1,NULL}"),
+    ],
+)
+def test_keys_conflict_when_they_are_equal_not_only_when_alike(db, type_, first, equal):
+    db.execute(f"CREATE TABLE u (k {type_} NOT NULL DEFAULT '{first}', n int DEFAULT 0)")
+    assert db.execute(f"INSERT INTO u VALUES (DEFAULT), ('{equal}') ON CONFLICT (k) DO NOTHING").rowcount == 1
+    for row in (f"VALUES ('{equal}')", "DEFAULT VALUES"):
+        db.execute(f"INSERT INTO u {row} ON CONFLICT (k) DO UPDATE SET n = u.n + 1")
+    assert rows(db, "SELECT n FROM u") == [(2,)]
+
+
 def test_an_upsert_changes_every_row_with_the_key(db):
     db.execute("CREATE TABLE u (a int, n int); INSERT INTO u VALUES (1, 1), (1, 2)")
     assert db.execute("INSERT INTO u VALUES (1, 10) ON CONFLICT (a) DO UPDATE SET n = u.n + excluded.n").rowcount == 2
