@@ -1,6 +1,5 @@
 """The process's one DuckDB instance. Its sandbox is the second wall: the planner's allow-lists are the first."""
 
-import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
@@ -9,7 +8,6 @@ from typing import Any
 
 import duckdb
 from duckdb.func import FunctionNullHandling
-from filelock import FileLock, Timeout
 
 from pivot.execution.duck_types import sql_type
 from pivot.execution.errors import translated
@@ -18,9 +16,8 @@ from pivot.model.names import quote_text
 from pivot.model.types import Field, SqlType
 from pivot.sql import runtime
 from pivot.storage import Storage
+from pivot.storage.scratch import ScratchDirectory
 
-_SCRATCH_PREFIX = "pivot-scratch-"
-_OWNER_LOCK = "owner.lock"
 _SET_PER_CURSOR = ["TimeZone", "enable_progress_bar", "enable_progress_bar_print", "progress_bar_time"]
 
 
@@ -34,7 +31,8 @@ class Database:
         allowed_directories: Sequence[Path] | None = None,
     ) -> None:
         """With `allowed_directories`, DuckDB can open no other local file, and its settings are locked."""
-        self.scratch_directory, self._owner = _claim_scratch(spill_directory or Path(tempfile.gettempdir()))
+        self._scratch = _claim_scratch(spill_directory or Path(tempfile.gettempdir()))
+        self.scratch_directory = self._scratch.path
         self._connection = duckdb.connect(
             config={
                 "memory_limit": f"{memory}B",
@@ -80,8 +78,7 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
-        self._owner.release()
-        shutil.rmtree(self.scratch_directory, ignore_errors=True)
+        self._scratch.close()
 
     def _lock_down(self, directories: Sequence[Path]) -> None:
         spellings = {f"{path}/" for directory in directories for path in (directory.absolute(), directory.resolve())}
@@ -92,28 +89,12 @@ class Database:
         )
 
 
-def _claim_scratch(parent: Path) -> tuple[Path, FileLock]:
-    """A private folder, locked while the process lives, so that the next one can clear it after a crash."""
+def _claim_scratch(parent: Path) -> ScratchDirectory:
     try:
-        parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(parent)
-        folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent)).resolve()
-        owner = FileLock(folder / _OWNER_LOCK, thread_local=False)
-        owner.acquire()
-        (folder / "claimed").touch()
+        return ScratchDirectory(parent)
     except OSError as error:
         raise PivotError(
             SqlState.IO_ERROR,
             f"cannot write to the spill directory {parent}: {error.strerror}",
             hint='Set "spill_directory" to a folder that this user can write to.',
         ) from error
-    return folder, owner
-
-
-def _clear_abandoned(parent: Path) -> None:
-    for mark in parent.glob(f"{_SCRATCH_PREFIX}*/claimed"):
-        try:
-            with FileLock(mark.parent / _OWNER_LOCK, timeout=0):
-                shutil.rmtree(mark.parent, ignore_errors=True)
-        except (Timeout, OSError):
-            continue

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -18,7 +19,7 @@ from pivot.model.names import quote_identifier, quote_text
 from pivot.model.snapshot import Column, DataFile, Scalar, Snapshot, StoredField, TableDefinition
 from pivot.model.types import Field, SqlType
 
-DEFAULT_FILE_BYTES = 256 << 20
+DEFAULT_FILE_BYTES = 64 << 20
 _ROW_GROUP_ROWS = 122_880
 _FEWEST_ROW_GROUP_ROWS = 2048  # DuckDB rounds up to its vector size
 _PARTITION_DIGEST = quote_identifier("#partition")
@@ -50,11 +51,22 @@ def write_query(
     row_group_rows = _ROW_GROUP_ROWS
     if bytes_per_row:
         row_group_rows = max(_FEWEST_ROW_GROUP_ROWS, min(row_group_rows, int(target_bytes / bytes_per_row / 8)))
-    copy = _copy_statement(snapshot.definition, sql, folder, target_bytes, row_group_rows, one_partition)
+
+    def copy(group_rows: int) -> list[tuple[Any, ...]]:
+        """A row group cannot spill, and rows' width is not known beforehand, so one that does not fit is cut down."""
+        statement = _copy_statement(snapshot.definition, sql, folder, target_bytes, group_rows, one_partition)
+        try:
+            return cursor.execute(statement, parameters or None).fetchall()
+        except duckdb.OutOfMemoryException:
+            if group_rows <= _FEWEST_ROW_GROUP_ROWS:
+                raise
+        shutil.rmtree(folder, ignore_errors=True)
+        return copy(max(group_rows // 8, _FEWEST_ROW_GROUP_ROWS))
+
     stored: list[DataFile] = []
     try:
         with translated():
-            for path, rows, _, _, statistics, *_ in cursor.execute(copy, parameters or None).fetchall():
+            for path, rows, _, _, statistics, *_ in copy(row_group_rows):
                 if rows:
                     written = _written_file(snapshot.definition, Path(path), rows, statistics)
                     stored.append(datastore.store_file(snapshot, written))

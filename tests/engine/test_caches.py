@@ -113,17 +113,17 @@ def test_a_much_read_table_becomes_hot_in_the_columns_read(start_server):
 
 
 def test_the_hot_cache_keeps_to_its_budget(start_server):
-    with start_server(hot_cache="6m").connect() as db:
-        for table, count in {"a": 200000, "b": 200000, "big": 600000}.items():
+    with start_server(hot_cache="4m").connect() as db:
+        for table, count in {"a": 100000, "b": 100000, "big": 300000}.items():
             db.execute(f"CREATE TABLE {table} AS SELECT n, md5(n::text) AS wide FROM generate_series(1, {count}) n")
-        db.execute("CREATE TABLE small AS TABLE a LIMIT 1")
         with fails_with("53200", "does not fit"):
             db.execute("WARM big")
         db.execute("SELECT sum(n) FROM big")
         assert rows(db, "WARM big")[0][0] == 1
-        for table in ("a", "b"):
-            db.execute(f"SELECT sum(n) FROM {table}; WARM {table}")
-            assert usage(db, "hot", "bytes") <= 6 << 20
+        for table, other in ("ab", "ba"):
+            assert rows(db, f"WARM {table}")[0][0] == 2
+            assert [source_of(db, f"TABLE {name}") for name in (table, other)] == ["hot copy", "Parquet"]
+            assert usage(db, "hot", "bytes") <= 4 << 20
 
 
 def test_only_certain_results_are_cached(db):

@@ -29,6 +29,7 @@ _LEAST_SHARE = 8  # a scan pruned to less than this part of a copy is quicker on
 _TAIL_SHARE = 4  # once newer files are this part of the large copy, it is made again
 _MOST_TABLES_WATCHED = 10_000
 _IDLE_SECONDS = 1.0
+_GUESSED_WIDTH = 24  # of text and other values whose size varies
 
 
 class HotScan(NamedTuple):
@@ -257,6 +258,6 @@ def _estimated_bytes(snapshot: Snapshot, columns: Sequence[Column]) -> int:
     """DuckDB compresses about as well as Parquet does, so this is the columns' share of the files."""
 
     def weight(some: Sequence[Column]) -> int:
-        return sum(column.type.size if column.type.size > 0 else 16 for column in some)
+        return sum(column.type.size if column.type.size > 0 else _GUESSED_WIDTH for column in some)
 
     return sum(file.size for file in snapshot.files) * weight(columns) // weight(snapshot.definition.columns)
