@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pivot.cli.messages import as_pivot_error, say, say_error
+from pivot.cli.messages import as_pivot_error, log_briefly, say, say_error
 from pivot.model.errors import PivotError, SqlState
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -117,6 +117,7 @@ def open_(
 
     from pivot.cli.shell import run_shell
 
+    log_briefly()
     if not run_shell(settings, format_.value, command or [], file or []):
         raise typer.Exit(1)
 

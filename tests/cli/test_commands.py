@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.support.iceberg_tables import field
 from tests.support.server import write_config
 
 PIVOT = [sys.executable, "-m", "pivot"]
@@ -94,6 +95,17 @@ def test_rows_stream_and_a_closed_pipe_ends_the_shell_quietly(tmp_path):
         assert shell.stderr.read() == b""
 
 
+def test_ctrl_c_in_a_pipeline_does_not_commit_the_rows_so_far(pivot, tmp_path):
+    command = [*PIVOT, "open", tmp_path / "d", "-c", "CREATE TABLE t (a int)", "-c", "COPY t FROM STDIN"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as shell:
+        shell.stdin.write(b"1\n" * 100_000)  # more than a pipe holds, so the COPY has begun
+        shell.stdin.flush()
+        shell.send_signal(signal.SIGINT)
+        assert b"canceling statement" in shell.communicate()[1]
+    assert shell.returncode == 1
+    assert pivot("open", "d", "--format=csv", "-c", "TABLE t").stdout == "a\n"
+
+
 def test_a_bucket_is_opened_with_the_usual_variables(pivot, bucket):
     commands = ["-c", "CREATE TABLE t (a int)", "-c", "COPY t FROM STDIN", "-c", "SELECT sum(a) FROM t"]
     result = pivot(
@@ -104,8 +116,6 @@ def test_a_bucket_is_opened_with_the_usual_variables(pivot, bucket):
 
 
 def test_an_iceberg_catalog_is_opened_with_a_token(pivot, rest_catalog, iceberg_table):
-    from tests.support.iceberg_tables import field
-
     table = iceberg_table(field(1, "a", "long"))
     table.commit(table.data({"a": [7]}))
     rest_catalog.tokens = {"right-token"}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pivot.execution.database import Database
 from pivot.execution.errors import translated
 from pivot.execution.files import FileReader
 from pivot.storage import Storage
@@ -38,8 +39,6 @@ class Read:
 
 @pytest.fixture(scope="session")
 def files_database():
-    from pivot.execution.database import Database
-
     database = Database(1 << 30, 2)
     yield database
     database.close()
@@ -54,5 +53,17 @@ def file_reader(files_database):
 def read_files(files_database, file_reader):
     def read(function, *paths, **options):
         return Read(files_database, file_reader.open(function, list(map(str, paths)), options))
+
+    return read
+
+
+@pytest.fixture
+def read_saved(read_files, tmp_path):
+    """Saves text or bytes as data.csv or data.json, and reads that."""
+
+    def read(kind, content, **options):
+        path = tmp_path / f"data.{kind}"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_files(f"read_{kind}", path, **options)
 
     return read

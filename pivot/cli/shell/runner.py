@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pivot.cli.messages import say_notice
 from pivot.engine.api import CopyChannel, Result
+from pivot.engine.control import canceled
 from pivot.model.errors import Notice, PivotError
 from pivot.model.types import TEXT, Field
 from pivot.sql.statements import Statement
@@ -77,6 +78,7 @@ def _start_progress() -> Progress:
 class Runner:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.interactive = False
         self.cancelled = threading.Event()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="statement")
         self._bar = _Bar()
@@ -98,6 +100,11 @@ class Runner:
         try:
             future = self._thread.submit(work)
             while not wait([future], _REDRAW_SECONDS).done:
+                if len(pressed) > 1 and not self.interactive:
+                    # It may be stuck in a read. Dying loses nothing that was acknowledged.
+                    self._bar.remove()
+                    signal.signal(signal.SIGINT, signal.SIG_DFL)
+                    signal.raise_signal(signal.SIGINT)
                 if pressed:
                     self.cancelled.set()
                     self.session.cancel()
@@ -108,6 +115,11 @@ class Runner:
         finally:
             self.clear_screen_line()
             signal.signal(signal.SIGINT, previous)
+
+    def require_no_interrupt(self) -> None:
+        """Ctrl-C also kills a program that pipes rows to us, and that must not pass for the end of the rows."""
+        if self.cancelled.wait(2 * _REDRAW_SECONDS):
+            raise canceled("user request")
 
     def refresh(self) -> None:
         engine = self.session.engine

@@ -33,6 +33,7 @@ class Script:
         self.name = name
         self.holds_data = holds_data
         self.line = 0
+        self.ended = False
         self._lines = iter(lines)
 
     @staticmethod
@@ -86,6 +87,7 @@ class Script:
                 if found := _UNDECODED.search(line):
                     raise _not_text(f"the byte 0x{ord(found[0]) - 0xDC00:02x} is not valid UTF-8")
                 yield line
+            self.ended = True
         except UnicodeDecodeError as error:
             raise _not_text(f"the text is not valid UTF-16: {error.reason}") from None
 

@@ -78,7 +78,6 @@ class Shell:
     def __init__(self, runner: Runner, format_: str) -> None:
         self.runner = runner
         self.finished = False  # \q has been given
-        self.interactive = False
         self._format = format_
         self._switches = {"timing": False, "x": False}
         self._depth = 0
@@ -94,7 +93,7 @@ class Shell:
                 self.runner.cancelled.clear()
                 self.runner.refresh_if_due()
                 self._run_command(command, script)
-                if self.runner.cancelled.is_set() and (self._depth or not self.interactive):
+                if self.runner.cancelled.is_set() and (self._depth or not self.runner.interactive):
                     raise PivotError(SqlState.QUERY_CANCELED, "stopped by Ctrl-C, after this statement had finished")
             except (ScriptError, BrokenPipeError):
                 raise
@@ -179,12 +178,21 @@ class Shell:
         if isinstance(statement, CopyTo):
             return Channel(write=self._copy_writer())
         if script is None or not script.holds_data:
-            return Channel(read=partial(chunks_of, sys.stdin.buffer))
-        if isinstance(statement, CopyFrom) and self.interactive and script.name is None:
+            return Channel(read=self._piped_rows)
+        if isinstance(statement, CopyFrom) and self.runner.interactive and script.name is None:
             # The prompt belongs to the main thread, so typed rows are gathered before the statement starts.
             typed = list(chunks_of_lines(script.data()))
             return Channel(read=lambda: typed)
-        return Channel(read=lambda: chunks_of_lines(script.data()))
+        return Channel(read=partial(self._script_rows, script))
+
+    def _piped_rows(self) -> Iterator[bytes]:
+        yield from chunks_of(sys.stdin.buffer)
+        self.runner.require_no_interrupt()
+
+    def _script_rows(self, script: Script) -> Iterator[bytes]:
+        yield from chunks_of_lines(script.data())
+        if script.ended:
+            self.runner.require_no_interrupt()
 
     def _copy_writer(self) -> Callable[[bytes], None]:
         decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
@@ -229,7 +237,7 @@ class Shell:
         self.runner.clear_screen_line()
         if not sys.stdout.isatty():
             sys.stdout.writelines(pieces)
-        elif self.interactive:
+        elif self.runner.interactive:
             page(map(harmless, pieces))
         else:
             sys.stdout.writelines(map(harmless, pieces))
@@ -237,7 +245,7 @@ class Shell:
 
     def _status(self, text: str) -> None:
         """Left out of CSV and JSON, which another program will read."""
-        if self._format == "table" or self.interactive:
+        if self._format == "table" or self.runner.interactive:
             print(text, flush=True)
 
 

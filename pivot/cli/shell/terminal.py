@@ -107,7 +107,7 @@ class _Typing(Script):
 
 def converse(shell: Shell, name: str) -> None:
     """An error ends what was typed or pasted with it, and not the conversation."""
-    shell.interactive = True
+    shell.runner.interactive = True
     typing = _Typing(shell, name)
     print("Type \\help for help, and \\q to quit.")
     while True:

@@ -2,6 +2,7 @@ import csv
 import gc
 import gzip
 import io
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -22,13 +23,8 @@ PAST_THE_SAMPLE = 1000
 
 
 @pytest.fixture
-def read(read_files, tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_files("read_csv", path, **options)
-
-    return read
+def read(read_saved):
+    return partial(read_saved, "csv")
 
 
 def column_of(*values, delimiter=","):
@@ -106,7 +102,7 @@ def test_names(read):
 
 
 def test_western_text_that_is_not_utf8_is_read_with_a_warning(read):
-    result = read("name\n".encode() + b"plain\n" * PAST_THE_SAMPLE + "Zoë €\n".encode("cp1252"))
+    result = read(b"name\n" + b"plain\n" * PAST_THE_SAMPLE + "Zoë €\n".encode("cp1252"))
     assert result.column("name")[-1] == "Zoë €"
     assert "Windows-1252" in result.notices[0]
 

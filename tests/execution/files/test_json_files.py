@@ -1,4 +1,5 @@
 import gzip
+from functools import partial
 
 import pytest
 
@@ -8,13 +9,8 @@ LINES = '{"id": 1, "name": "Zoë"}\n{"id": 2, "name": null}\n'
 
 
 @pytest.fixture
-def read(read_files, tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data.json"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_files("read_json", path, **options)
-
-    return read
+def read(read_saved):
+    return partial(read_saved, "json")
 
 
 SAVED = {
