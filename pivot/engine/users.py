@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import hmac
+import ipaddress
 import secrets
 import threading
 from collections.abc import Mapping
@@ -26,6 +27,10 @@ _USABLE_ITERATIONS = range(_ITERATIONS, 10_000_001)
 _LEAST_SALT_BYTES = 12
 
 
+def _malformed() -> PivotError:
+    return PivotError(SqlState.INVALID_PARAMETER_VALUE, "the SCRAM verifier is malformed")
+
+
 class Verifier(NamedTuple):
     """What a server needs to check a password that it does not know, in scramp's order."""
 
@@ -36,9 +41,19 @@ class Verifier(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Verifier:
-        _, iterations, *keys = text.replace("$", ":").split(":")
-        salt, stored_key, server_key = map(base64.b64decode, keys)
-        return cls(salt, stored_key, server_key, int(iterations))
+        try:
+            _, iterations, *keys = text.replace("$", ":").split(":")
+            salt, stored_key, server_key = map(base64.b64decode, keys)
+            verifier = cls(salt, stored_key, server_key, int(iterations))
+        except ValueError:
+            raise _malformed() from None
+        if verifier.iterations not in _USABLE_ITERATIONS or len(salt) < _LEAST_SALT_BYTES:
+            raise PivotError(
+                SqlState.INVALID_PARAMETER_VALUE,
+                f"a SCRAM verifier needs {_USABLE_ITERATIONS[0]} to {_USABLE_ITERATIONS[-1]} iterations "
+                f"and {_LEAST_SALT_BYTES} bytes of salt",
+            )
+        return verifier
 
     def __str__(self) -> str:
         salt, stored_key, server_key = (base64.b64encode(part).decode() for part in self[:3])
@@ -60,19 +75,16 @@ def make_verifier(password: str) -> str:
 
 def _password_auth(password: str) -> AuthConfig:
     """psql's \\password and some drivers send a verifier in place of the password."""
-    verifier = password if password.startswith(f"{SCRAM}$") else make_verifier(password)
+    verifier = str(Verifier.parse(password)) if password.startswith(f"{SCRAM}$") else make_verifier(password)
     try:
-        auth = AuthConfig(method="scram-sha-256", verifier=SecretStr(verifier))
-        parts = Verifier.parse(verifier)
+        return AuthConfig(method="scram-sha-256", verifier=SecretStr(verifier))
     except ValueError:
-        raise PivotError(SqlState.INVALID_PARAMETER_VALUE, "the SCRAM verifier is malformed") from None
-    if parts.iterations not in _USABLE_ITERATIONS or len(parts.salt) < _LEAST_SALT_BYTES:
-        raise PivotError(
-            SqlState.INVALID_PARAMETER_VALUE,
-            f"a SCRAM verifier needs {_USABLE_ITERATIONS[0]} to {_USABLE_ITERATIONS[-1]} iterations "
-            f"and {_LEAST_SALT_BYTES} bytes of salt",
-        )
-    return auth
+        raise _malformed() from None
+
+
+def is_loopback(host: str) -> bool:
+    address = ipaddress.ip_address(host)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 class Users:
@@ -87,6 +99,11 @@ class Users:
             user.auth.verifier.get_secret_value() for user in config.users.values() if user.auth.verifier
         )
         self._decoy_key = hashlib.sha256("".join(verifiers).encode()).digest() if verifiers else secrets.token_bytes()
+        for name in self._users:
+            try:
+                self.verifier(name)
+            except PivotError as error:
+                raise PivotError(SqlState.CONFIG_FILE_ERROR, f"users.{name}.auth.verifier: {error}") from None
 
     def get(self, name: str) -> UserConfig | None:
         return self._users.get(name)
@@ -94,6 +111,13 @@ class Users:
     def all(self) -> Mapping[str, UserConfig]:
         """The same object for as long as no user changes."""
         return self._users
+
+    def trusts(self, name: str, host: str) -> bool:
+        """Whether the user needs no password from this IP address."""
+        user = self.get(name)
+        if user is None or user.auth.method != "trust":
+            return False
+        return user.trusted_from == "anywhere" or is_loopback(host)
 
     def verifier(self, name: str) -> Verifier:
         """For a name with no password, a decoy that no password matches, so that a login cannot tell the two apart."""

@@ -22,10 +22,11 @@ _SLICE_BYTES = 4 << 20
 _NOTHING = pa.scalar(b"")
 
 
-def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    if batch.num_rows > 1 and batch.nbytes > _SLICE_BYTES:
-        yield from slices(batch.slice(0, batch.num_rows // 2))
-        yield from slices(batch.slice(batch.num_rows // 2))
+def slices(batch: pa.RecordBatch, types: Sequence[SqlType]) -> Iterator[pa.RecordBatch]:
+    padding = sum(type_.precision or 0 for type_ in types if type_.name == "bpchar")
+    if batch.num_rows > 1 and batch.nbytes + batch.num_rows * padding > _SLICE_BYTES:
+        yield from slices(batch.slice(0, batch.num_rows // 2), types)
+        yield from slices(batch.slice(batch.num_rows // 2), types)
     elif batch.num_rows:
         yield batch
 
@@ -38,6 +39,7 @@ def encode_column(codec: Codec, array: pa.Array, binary: bool) -> pa.Array:
 
 class RowEncoder:
     def __init__(self, types: Sequence[SqlType], binary: Sequence[bool], zone: str) -> None:
+        self.types = types
         self._columns = [(codec_for(type_, zone), form) for type_, form in zip(types, binary, strict=True)]
 
     def messages(self, batch: pa.RecordBatch, code: bytes) -> Iterator[bytes | memoryview]:
@@ -45,7 +47,7 @@ class RowEncoder:
         if batch.num_rows <= _FEW_ROWS:
             yield b"".join([code + (len(row) + 4).to_bytes(4) + row for row in self._one_by_one(batch)])
             return
-        for part in slices(batch):
+        for part in slices(batch, self.types):
             yield kernels.contents(self.rows(part, code))
 
     def _one_by_one(self, batch: pa.RecordBatch) -> list[bytes]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import logging
 import re
 from typing import Any
@@ -68,20 +67,15 @@ def _switches(text: str) -> dict[str, str]:
     return settings
 
 
-def is_loopback(host: str) -> bool:
-    address = ipaddress.ip_address(host)
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
 def authenticate(transport: Transport, users: Users, name: str, host: str, tls: Tls | None) -> None:
     """Whoever is not trusted is asked for a password, even if none could succeed. Only the log says which it was."""
+    if users.trusts(name, host):
+        return
     user = users.get(name)
     if user is None:
         failure = "there is no such user"
     elif user.auth.method != "trust":
         failure = "wrong password"
-    elif user.trusted_from == "anywhere" or is_loopback(host):
-        return
     else:
         failure = "the user has no password, and is trusted from loopback only"
     try:

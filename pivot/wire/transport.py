@@ -54,7 +54,8 @@ class Transport:
 
     def read(self, decode: Callable[[], _T | None]) -> _T:
         """Receive until one of the decoder's methods has something."""
-        while self.farewell is None:
+        # The statement before a Sync may have committed, and drivers believe that only once the Sync is answered.
+        while self.farewell is None or self.decoder.sync_is_next:
             try:
                 if (decoded := decode()) is not None:
                     return decoded

@@ -78,3 +78,9 @@ def test_without_a_metastore_the_error_says_what_to_add(tmp_path):
     with pytest.raises(PivotError) as caught:
         Users(load_config(write_config(tmp_path))).create("ann", "secret")
     assert "metastore: {kind: file" in caught.value.hint
+
+
+def test_a_configured_verifier_that_could_let_nobody_in_stops_the_start(tmp_path):
+    auth = {"method": "scram-sha-256", "verifier": make_verifier("x").replace("$4096:", "$1:")}
+    with pytest.raises(PivotError, match=r"users\.ann\.auth\.verifier: .*4096"):
+        Users(load_config(write_config(tmp_path, users={"ann": {"auth": auth}})))

@@ -32,3 +32,9 @@ def test_a_batch_is_encoded_as_its_rows_are_one_by_one(seed, monkeypatch):
     encoder = RowEncoder([type_ for type_, _, _ in columns], [chance.random() < 0.5 for _ in columns], "UTC")
     one_by_one = [message for row in range(len(batch)) for message in encoder.messages(batch.slice(row, 1), b"D")]
     assert b"".join(encoder.messages(batch, b"D")) == b"".join(one_by_one)
+
+
+def test_padding_counts_towards_the_size_of_a_slice():
+    encoder = RowEncoder([t.SqlType("bpchar", 1 << 20)], [False], "UTC")
+    first = next(encoder.messages(pa.record_batch({"c": ["x"] * 10_000}), b"D"))
+    assert 1 << 20 < len(first) <= 5 << 20

@@ -10,9 +10,9 @@ import pg8000.native
 import psycopg
 import pytest
 
+from pivot.engine import users
 from pivot.engine.users import make_verifier
 from pivot.model.errors import PivotError
-from pivot.wire import login
 from tests.support.server import Server, stopping, value
 from tests.support.services import find_program
 from tests.wire import client as wire
@@ -99,7 +99,7 @@ def test_an_unknown_user_and_a_wrong_password_look_alike(guarded, caplog):
 
 def test_trust_is_for_loopback_unless_the_user_says_otherwise(guarded, monkeypatch):
     guarded.connect().close()
-    monkeypatch.setattr(login, "is_loopback", lambda host: False)
+    monkeypatch.setattr(users, "is_loopback", lambda host: False)
     assert "password authentication failed" in refusal(guarded, password="anything")
     guarded.connect(user="anyone").close()
 
@@ -109,7 +109,7 @@ def test_trust_is_for_loopback_unless_the_user_says_otherwise(guarded, monkeypat
     [("127.0.0.2", True), ("::1", True), ("::ffff:127.0.0.1", True), ("10.0.0.1", False), ("::ffff:10.0.0.1", False)],
 )
 def test_loopback(host, expected):
-    assert login.is_loopback(host) is expected
+    assert users.is_loopback(host) is expected
 
 
 def test_plain_text_sent_with_an_ssl_request_is_refused(guarded):
@@ -138,3 +138,12 @@ def test_tls_can_be_required_and_a_farewell_is_encrypted(start_server, certifica
 def test_a_key_of_another_certificate_stops_the_start(start_server, certificate, tmp_path):
     with pytest.raises(PivotError, match=r"server\.tls.*the key is not the certificate's"):
         start_server(server={"tls": certificate | {"key": make_certificate(tmp_path)["key"]}})
+
+
+def test_a_password_set_from_psql_ends_trust(start_server, tmp_path):
+    server = start_server(metastore={"kind": "file", "path": str(tmp_path / "metastore.yaml")})
+    # With no terminal of its own, psql asks on standard input.
+    done = server.psql("-c", "\\password", input="secret\nsecret\n", start_new_session=True)
+    assert done.returncode == 0, done.stderr
+    assert "password authentication failed" in refusal(server, password="other")
+    server.connect(password="secret").close()

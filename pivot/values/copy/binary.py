@@ -26,7 +26,7 @@ def write_binary(batches: Iterable[pa.RecordBatch], columns: Sequence[Field], zo
     encoder = RowEncoder([column.type for column in columns], [True] * len(columns), zone)
     header = _HEADER.pack(_SIGNATURE, 0, 0)
     for batch in batches:
-        for part in slices(batch):
+        for part in slices(batch, encoder.types):
             rows = encoder.rows(part)
             yield pa.concat_arrays([pa.array([header + rows[0].as_py()]), rows.slice(1)]) if header else rows
             header = b""

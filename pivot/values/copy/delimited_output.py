@@ -27,9 +27,10 @@ class DelimitedWriter:
     def rows(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Array]:
         if self._options.header:
             yield self._lines([pa.array([name]) for name, _ in self._columns], [False] * len(self._columns), 1)
+        types = [column.type for column in self._columns]
         for batch in batches:
-            for part in slices(batch):
-                texts = [text_array(type_, part.column(i), self._zone) for i, (_, type_) in enumerate(self._columns)]
+            for part in slices(batch, types):
+                texts = [text_array(type_, part.column(i), self._zone) for i, type_ in enumerate(types)]
                 yield self._lines(texts, self._forced, part.num_rows)
 
     def _lines(self, columns: Sequence[pa.Array], forced: Sequence[bool], count: int) -> pa.Array:
