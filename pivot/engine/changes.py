@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,8 @@ from pivot.engine.results import Outcome
 from pivot.engine.running import KeptRows, cursor_for
 from pivot.execution.counting import live_rows
 from pivot.execution.pruning import files_fully_matching
-from pivot.execution.writer import write_query
+from pivot.execution.scan import Source
+from pivot.execution.writer import DEFAULT_FILE_BYTES, write_query
 from pivot.model.catalog import TableEntry, WritableDatastore
 from pivot.model.errors import ConflictError
 from pivot.model.names import Name
@@ -102,42 +103,61 @@ def _stage(
     changes: KeptRows,
     removed: list[DataFile],
 ) -> None:
-    columns = [column.name for column in snapshot.definition.columns]
-    tables: dict[str, object] = {}
-    inserts = change.appends_only
+    per_file: dict[int | None, int] = {}
     if change.appends_only:
-        sql = f"SELECT {_columns(0, len(columns))} FROM kept"
+        rewrites = [Source(f"SELECT {_columns(0, len(change.target.columns))} FROM kept")]
     else:
         with changes.cursor() as cursor:
-            per_file: dict[int | None, int] = dict(
-                cursor.execute("SELECT c1, count(*) FROM kept GROUP BY c1").fetchall()
-            )
-        inserts = None in per_file
-        touched = sorted(index for index in per_file if index is not None)
-        removed += [snapshot.files[index] for index in touched]
-        sql = f"SELECT {_columns(_LEADING, len(columns))} FROM kept WHERE c0 <> {Action.DELETE.value}"
-        if partly := [index for index in touched if per_file[index] != live_rows(snapshot.files[index])]:
-            old = session.engine.scanner.scan(snapshot, partly, columns, True, session.time_zone)
-            tables.update(old.tables)
-            aliases = ", ".join(f"o{n}" for n in range(len(columns)))
-            sql = (
-                f"SELECT {aliases} FROM {old.sql} AS old({aliases}, old_file, old_row)"
-                f" ANTI JOIN kept ON c1 = old_file AND c2 = old_row UNION ALL {sql}"
-            )
-    added: Sequence[DataFile] = ()
-    if changes.count:
-        with changes.cursor(tables) as cursor:
-            written = write_query(cursor, target.datastore, snapshot, sql)
-        added = session.transaction.files.track(target.datastore, written).files
+            per_file = dict(cursor.execute("SELECT c1, count(*) FROM kept GROUP BY c1").fetchall())
+        removed += [snapshot.files[index] for index in per_file if index is not None]
+        rewrites = list(_rewrites(session, snapshot, per_file))
+    added: list[DataFile] = []
+    for rewrite in rewrites if changes.count else ():
+        with changes.cursor(rewrite.tables) as cursor:
+            written = write_query(cursor, target.datastore, snapshot, rewrite.sql)
+        added += session.transaction.files.track(target.datastore, written).files
     if removed or added:
+        depends = change.depends_on_all_rows and (change.appends_only or None in per_file)
         session.transaction.replace_files(
-            target.datastore,
-            target.entry,
-            target.operation,
-            removed,
-            added,
-            depends_on_all_rows=change.depends_on_all_rows and inserts,
+            target.datastore, target.entry, target.operation, removed, added, depends_on_all_rows=depends
         )
+
+
+def _rewrites(session: Session, snapshot: Snapshot, per_file: Mapping[int | None, int]) -> Iterator[Source]:
+    """Queries for the new files' rows, a file's worth at a time, so that no join or sort grows with the table.
+
+    `per_file` counts the changes to each file, and under None the inserts, which go with the last of the files.
+    """
+    names = [column.name for column in snapshot.definition.columns]
+    aliases = ", ".join(f"o{n}" for n in range(len(names)))
+    groups = list(_by_size(snapshot, sorted(index for index in per_file if index is not None)))
+    for group in groups:
+        in_group = f"c1 BETWEEN {group[0]} AND {group[-1]}" if group else "false"
+        wanted = f"({in_group} OR c1 IS NULL)" if group is groups[-1] and None in per_file else in_group
+        sql = f"SELECT {_columns(_LEADING, len(names))} FROM kept WHERE {wanted} AND c0 <> {Action.DELETE.value}"
+        partly_changed = [index for index in group if per_file[index] != live_rows(snapshot.files[index])]
+        if not partly_changed:
+            yield Source(sql)
+            continue
+        old = session.engine.scanner.scan(snapshot, partly_changed, names, True, session.time_zone)
+        unchanged = (
+            f"SELECT {aliases} FROM {old.sql} AS old({aliases}, old_file, old_row)"
+            f" ANTI JOIN (SELECT c1, c2 FROM kept WHERE {in_group}) ON c1 = old_file AND c2 = old_row"
+        )
+        yield Source(f"{unchanged} UNION ALL {sql}", old.tables)
+
+
+def _by_size(snapshot: Snapshot, indexes: Sequence[int]) -> Iterator[list[int]]:
+    """At least one group, if only an empty one."""
+    group: list[int] = []
+    size = 0
+    for index in indexes:
+        size += snapshot.files[index].size
+        if group and size > DEFAULT_FILE_BYTES:
+            yield group
+            group, size = [], snapshot.files[index].size
+        group.append(index)
+    yield group
 
 
 def _columns(first: int, count: int) -> str:

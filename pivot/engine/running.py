@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -86,7 +86,7 @@ class KeptRows:
             raise
 
     @contextmanager
-    def cursor(self, tables: dict[str, object] | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    def cursor(self, tables: Mapping[str, object] | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._control.working(self._lease) as cursor:
             self._lease.register(tables or {})
             yield cursor

@@ -114,16 +114,16 @@ def test_a_much_read_table_becomes_hot_in_the_columns_read(start_server):
 
 def test_the_hot_cache_keeps_to_its_budget(start_server):
     with start_server(hot_cache="4m").connect() as db:
-        for table, count in {"a": 100000, "b": 100000, "big": 300000}.items():
+        for table, count in {"a": 100000, "b": 100000, "c": 100000, "big": 300000}.items():
             db.execute(f"CREATE TABLE {table} AS SELECT n, md5(n::text) AS wide FROM generate_series(1, {count}) n")
         with fails_with("53200", "does not fit"):
             db.execute("WARM big")
         db.execute("SELECT sum(n) FROM big")
         assert rows(db, "WARM big")[0][0] == 1
-        for table, other in ("ab", "ba"):
+        for table in "abc":
             assert rows(db, f"WARM {table}")[0][0] == 2
-            assert [source_of(db, f"TABLE {name}") for name in (table, other)] == ["hot copy", "Parquet"]
             assert usage(db, "hot", "bytes") <= 4 << 20
+        assert [source_of(db, f"TABLE {table}") for table in "ac"] == ["Parquet", "hot copy"]
 
 
 def test_only_certain_results_are_cached(db):

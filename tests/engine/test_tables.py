@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pivot.engine import changes
 from tests.support.compare import deltalake_rows, table_fact
 from tests.support.server import fails_with, rows, value
 
@@ -201,3 +202,13 @@ def test_system_queries_records_statements(db, three_files):
         ("failed", 0, 0, 0, "22012: division by zero"),
         ("finished", 12, 2, 1, None),
     ]
+
+
+def test_a_change_to_many_files_is_written_a_few_at_a_time(db, three_files, monkeypatch):
+    monkeypatch.setattr(changes, "DEFAULT_FILE_BYTES", 1)
+    db.execute(
+        "MERGE INTO t USING generate_series(5, 34) n ON k = n WHEN MATCHED AND n % 2 = 0 THEN DELETE"
+        " WHEN MATCHED THEN UPDATE SET v = 'new' WHEN NOT MATCHED THEN INSERT VALUES (n, 'added')"
+    )
+    expected = [(k, "old") for k in range(5)] + [(k, "new") for k in range(5, 30, 2)]
+    assert rows(db, "TABLE t ORDER BY k") == expected + [(k, "added") for k in range(30, 35)]
