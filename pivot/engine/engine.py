@@ -126,6 +126,8 @@ class Engine:
             places.append(self.config.source)
         hidden = [] if self.is_shell else [Location.parse(str(place), literal=True) for place in places]
         for name, datastore in self.config.datastores.items():
+            if isinstance(datastore, PivotDatastoreConfig) and not self.is_shell:
+                hidden.append(datastore.location / "_pivot/ingest")  # storage rules keep a key and webhooks there
             if self.may_use(user, name):
                 continue
             if isinstance(datastore, PivotDatastoreConfig):
