@@ -37,13 +37,20 @@ def plan_bound(bind: Callable[[Scope], Query], resolver: Resolver, parameter_typ
     token = LOOKUP.set(partial(calls.look_up, scope))
     try:
         query = bind(scope).with_known_types()
-        items = [_as_result(value).sql for _, value in query.outputs]
+        items = [value.sql if _is_as_stored(value, scope) else _as_result(value).sql for _, value in query.outputs]
     finally:
         LOOKUP.reset(token)
     sql = widened(query.sql(items))
     # Arithmetic below a sort or an aggregate is over before the first row is handed out.
     narrow = query.sql([widened(item) for item in items]) if query.blocking else sql
     return assemble(sql, narrow, tuple(Field(name, value.type) for name, value in query.outputs), scope.statement)
+
+
+def _is_as_stored(value: Expr, scope: Scope) -> bool:
+    """A table's own column needs no cast, and each one that is left out shortens DuckDB's planning."""
+    slot = scope.statement.slot_of(value.sql)
+    may_be_narrow = value.type.name == "numeric" and value.type.precision is None
+    return bool(slot and slot.origins) and not may_be_narrow and value.type.innermost.name not in REGISTERED
 
 
 def _as_result(value: Expr) -> Expr:

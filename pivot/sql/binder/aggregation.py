@@ -11,6 +11,7 @@ from pivot.model.types import INT4
 from pivot.sql.binder.scope import Scope
 from pivot.sql.binder.state import Level, Slot
 from pivot.sql.binder.windows import direction, sort_key, window_sql
+from pivot.sql.typed import marks
 from pivot.sql.typed.casts import condition, known
 from pivot.sql.typed.comparison import equatable, require_order
 from pivot.sql.typed.expr import Expr
@@ -33,9 +34,13 @@ class _Clauses:
     order: str
     suffix: str
     ordering: str
+    guard: str
 
     def __call__(self, function: str, *arguments: Expr | str, order: str = "") -> str:
         texts = [argument if isinstance(argument, str) else argument.sql for argument in arguments]
+        if self.guard and not (self.distinct and self.order):
+            # DuckDB computes the arguments of rows that FILTER rejects, which could fail.
+            texts = [f"CASE WHEN {self.guard} THEN {text} END" if _is_computed(text) else text for text in texts]
         order = order or self.order
         if self.distinct and not order and function in ("list", "string_agg"):
             order = texts[0]  # PostgreSQL finds duplicates by sorting, and queries have come to rely on it
@@ -46,6 +51,10 @@ class _Clauses:
         return self.lifted[sql].mark
 
 
+def _is_computed(sql: str) -> bool:
+    return marks.has(sql, marks.COLUMN) and marks.as_column(sql) is None
+
+
 def bind_aggregate(node: exp.Expr, chosen: Chosen, scope: Scope) -> Expr:
     name, kind, over = node.this, chosen.overload.kind, node.args.get("over")
     _check_clauses(node, chosen)
@@ -54,9 +63,8 @@ def bind_aggregate(node: exp.Expr, chosen: Chosen, scope: Scope) -> Expr:
         chosen = Chosen(chosen.overload, tuple(map(equatable, chosen.arguments)), chosen.returns)
     keys = node.args["order"].expressions if node.args.get("order") else []
     order = ", ".join(f"{sort_key(scope.bind(key.this)).sql} {direction(key)}" for key in keys)
-    suffix = ""
-    if node.args.get("filter"):
-        suffix = f" FILTER (WHERE {condition(scope.bind(node.args['filter']), 'FILTER').sql})"
+    test = condition(scope.bind(node.args["filter"]), "FILTER").sql if node.args.get("filter") else ""
+    suffix = test and f" FILTER (WHERE {test})"
     ordering = ""
     if kind == Kind.ORDERED_SET:
         if len(node.args["within"].expressions) > 1:
@@ -71,7 +79,9 @@ def bind_aggregate(node: exp.Expr, chosen: Chosen, scope: Scope) -> Expr:
     level = scope.level if over else _owner(read, scope, "aggregate functions")
     _check_nesting(set(read), level, is_window=bool(over))
     lifted = level.windows if over else level.aggregates
-    return chosen.build(_Clauses(scope, lifted, level, distinct, order, suffix, ordering))
+    return chosen.build(
+        _Clauses(scope, lifted, level, distinct, order, suffix, ordering, "" if marks.VOLATILE in test else test)
+    )
 
 
 def _check_clauses(node: exp.Expr, chosen: Chosen) -> None:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.predicate import ANYTHING, AllOf, OneOf, Predicate
-from pivot.model.types import BOOL, TIMESTAMPTZ, UNKNOWN, SqlType, array_of
+from pivot.model.types import BOOL, TIMESTAMPTZ, UNKNOWN, array_of
 from pivot.sql.binder import subqueries
 from pivot.sql.binder.scope import Scope
 from pivot.sql.dialect.nodes import Operation, position
@@ -21,13 +21,14 @@ from pivot.sql.typed.comparison import (
     compare,
     is_row,
     junction,
+    literal_type_beside,
     membership,
     negation,
     operand_of,
 )
 from pivot.sql.typed.expr import Expr, constant, fill
 from pivot.sql.typed.helpers import macro
-from pivot.sql.typed.kinds import REGISTERED, VECTORS
+from pivot.sql.typed.kinds import VECTORS
 from pivot.sql.typed.overloads import call
 
 MAX_CHAIN = 500
@@ -104,8 +105,7 @@ def _apply(op: str, left: Expr, right: exp.Expr, scope: Scope) -> Expr:
 def _over_array(op: str, left: Expr, array: Expr, every: bool) -> Expr:
     if array.type == UNKNOWN:
         left = known(left)
-        name = "oid" if left.type.name in REGISTERED else left.type.name
-        array = coerce(array, array_of(left.type if left.type.fields else SqlType(name)))
+        array = coerce(array, array_of(literal_type_beside(left.type)))
     array = array.retyped(VECTORS[array.type.name]) if array.type.name in VECTORS else array
     if array.type.name != "array":
         raise PivotError(SqlState.WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires array on right side")

@@ -22,7 +22,7 @@ from pivot.model.types import (
 from pivot.sql.typed import kinds, marks
 from pivot.sql.typed.catalog import look_up
 from pivot.sql.typed.expr import Expr, constant, each, failure, field_of, fill, scale_of, typed
-from pivot.sql.typed.kinds import FLOATS, INTEGERS, REGISTERED, STRINGS, VECTORS, Context, can_cast, shown
+from pivot.sql.typed.kinds import FLOATS, INTEGERS, MOMENTS, REGISTERED, STRINGS, VECTORS, Context, can_cast, shown
 from pivot.sql.typed.reading import numeric_constant, read_literal, read_text, reread, too_many_decimals
 from pivot.sql.typed.text_forms import text_of
 from pivot.values import parse_text
@@ -53,7 +53,7 @@ def coerce(value: Expr, target: SqlType, context: Context = Context.IMPLICIT) ->
         return value
     if value.type == UNKNOWN:
         value = _given_type(value, target)
-    if not can_cast(value.type, target, context):
+    if not _castable(value, target, context):
         raise PivotError(SqlState.CANNOT_COERCE, f"cannot cast type {shown(value.type)} to {shown(target)}")
     return _convert(value, target, context)
 
@@ -78,6 +78,9 @@ def unify(values: Sequence[Expr], construct: str) -> list[Expr]:
     """The values, all as their common type."""
     values = [settled(value) for value in values]
     target = kinds.common_type((value.type for value in values), construct)
+    if target.name == "bpchar":
+        # Its length, which says how to pad it, is not lost for a NULL.
+        target = kinds.common_type([value.type for value in values if not value.is_null] or [target], construct)
     if target.innermost.name == "numeric":
         # Quoted numbers bring scales of their own.
         values = [
@@ -125,7 +128,7 @@ def condition(value: Expr, construct: str) -> Expr:
 
 def assign(value: Expr, target: SqlType, column: str) -> Expr:
     value = settled(value)
-    if not can_cast(value.type, target, Context.ASSIGNMENT):
+    if not _castable(value, target, Context.ASSIGNMENT):
         raise PivotError(
             SqlState.DATATYPE_MISMATCH,
             f'column "{column}" is of type {shown(target)} but expression is of type {shown(value.type)}',
@@ -137,6 +140,18 @@ def assign(value: Expr, target: SqlType, column: str) -> Expr:
     if target == NUMERIC and stored.parameter:
         return read_text(Expr(_all_digits(stored), TEXT), target)
     return stored
+
+
+def _castable(value: Expr, target: SqlType, context: Context) -> bool:
+    """Literals in a row or struct that is written out are still open to any type."""
+    if value.items is None or value.type.name != target.name or value.type.innermost.name != "struct":
+        return can_cast(value.type, target, context)
+    if target.name == "array":
+        return all(_castable(item, target.element, context) for item in value.items)
+    places = zip(kinds.matching_fields(value.type, target), target.fields, strict=False)
+    return len(value.items) == len(target.fields) and all(
+        _castable(settled(value.items[place]), field.type, context) for place, field in places
+    )
 
 
 def dimensions(type_: SqlType) -> int:
@@ -182,6 +197,8 @@ def _convert(value: Expr, target: SqlType, context: Context) -> Expr:
         return _to_string(value, target, context)
     if source.name in STRINGS:
         return _from_string(value, target, context)
+    if target.name == "array" and value.items and source.element.name == "struct":
+        return typed(f"[{', '.join(_convert(item, target.element, context).sql for item in value.items)}]", target)
     if target.name == "array":
         array = value.retyped(VECTORS[source.name]) if source.name in VECTORS else value
         inner = target if array.type.element.name == "array" else target.innermost
@@ -230,7 +247,11 @@ def _with_precision(value: Expr, target: SqlType) -> Expr:
         return value if value.type == target else value.retyped(target)
     unit = 10 ** (6 - (target.precision or 0))
     micros = "(microsecond({0}) % 1000000)"
-    moved = f"{{0}} + to_microseconds(coalesce(CAST(round({micros} / {unit}) * {unit} AS BIGINT) - {micros}, 0))"
+    # A tie is rounded away from the year 2000, where PostgreSQL counts from.
+    half = f"{unit // 2}" + (
+        " - CAST({0} < TIMESTAMPTZ '2000-01-01 00:00+00' AS INTEGER)" if target.name in MOMENTS else ""
+    )
+    moved = f"{{0}} + to_microseconds(coalesce(sign({micros}) * ((abs({micros}) + {half}) // {unit} * {unit}) - {micros}, 0))"
     return Expr(fill(moved, value), target)
 
 

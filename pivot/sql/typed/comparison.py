@@ -32,9 +32,9 @@ def comparable(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
     """The two as types that DuckDB compares the way PostgreSQL does."""
     left, right = settled(left), settled(right)
     if left.type == UNKNOWN:
-        left = coerce(left, _read_as(known(right).type))
+        left = coerce(left, literal_type_beside(known(right).type))
     if right.type == UNKNOWN:
-        right = coerce(right, _read_as(left.type))
+        right = coerce(right, literal_type_beside(left.type))
     names = {left.type.name, right.type.name}
     if names <= set(NUMBERS):
         mixed = names & set(FLOATS) and not names <= set(FLOATS)
@@ -64,9 +64,9 @@ def comparable_with_rows(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
     return left, right
 
 
-def _read_as(type_: SqlType) -> SqlType:
+def literal_type_beside(type_: SqlType) -> SqlType:
     if type_.fields:
-        return type_ if type_.name != "array" else array_of(_read_as(type_.element))
+        return type_ if type_.name != "array" else array_of(literal_type_beside(type_.element))
     return OID if type_.name in REGISTERED else TEXT if type_.name == "varchar" else SqlType(type_.name)
 
 
@@ -184,7 +184,7 @@ def membership(subject: Expr, candidates: Sequence[Expr], as_one_type: bool = Tr
     subject = settled(subject)
     typed_ones = [value.type for value in (subject, *map(settled, candidates)) if value.type != UNKNOWN]
     if subject.type == UNKNOWN:
-        subject = coerce(subject, _read_as(typed_ones[0]) if typed_ones else TEXT)
+        subject = coerce(subject, literal_type_beside(typed_ones[0]) if typed_ones else TEXT)
     names = {type_.name for type_ in typed_ones}
     if as_one_type and ("float4" in names or ("bpchar" in names and len(names) > 1)):
         candidates = _as_one_type(subject, candidates)

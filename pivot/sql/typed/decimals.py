@@ -8,13 +8,14 @@ from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import BARE_NUMERIC_SCALE, MAX_PRECISION, NUMERIC, SqlType, numeric
 from pivot.sql.typed import marks
 from pivot.sql.typed.expr import Expr, fill, scale_of, typed
-from pivot.sql.typed.helpers import macro, python_function
+from pivot.sql.typed.helpers import python_function
 from pivot.sql.typed.kinds import common_type, unconstrained
 from pivot.sql.typed.reading import EXACT, numeric_constant
 
 # A product keeps all its decimals for as long as that leaves it 14 digits before the point.
 _MOST_PRODUCT_DECIMALS = 24
 _QUOTIENT_SCALE = BARE_NUMERIC_SCALE + 1  # cut off here, then rounded
+_LAST_DIGIT = f"{Decimal(1).scaleb(-_QUOTIENT_SCALE):f}"
 _DECIMALS_OF_USUAL_DIVISOR = 6
 
 
@@ -65,43 +66,31 @@ def divide(left: Expr, right: Expr) -> Expr:
     least = min(max(left.type.scale or 0, right.type.scale or 0), BARE_NUMERIC_SCALE)
     if isinstance(left.value, Decimal) and isinstance(right.value, Decimal) and right.value:
         return numeric_constant(quotient(left.value, right.value, least, MAX_PRECISION))
-    exactly = f"pivot_divide({{0}}, {{1}}, {least})"
     divisor_scale = min(scale_of(right.type), _DECIMALS_OF_USUAL_DIVISOR)
     scale = _QUOTIENT_SCALE + divisor_scale
+    in_python = f"CAST(pivot_divide({{0}}, {{1}}, {least}) AS {NUMERIC.duckdb})"
     if scale_of(left.type) > scale:
-        return typed(fill(exactly, left, right), NUMERIC)
-    limit = 10 ** (MAX_PRECISION - scale - 1)
-    fits = f"abs({{0}}) < {limit} AND abs({{1}}) < {limit} AND {{1}} <> 0"
+        return Expr(fill(in_python, left, right), NUMERIC)
+    fits = [f"abs({{{place}}}) < {10 ** (MAX_PRECISION - scale - 1)}" for place in (0, 1)]
     if divisor_scale < scale_of(right.type):
-        fits += f" AND {{1}} = round({{1}}, {divisor_scale})"
+        fits.append(f"{{1}} = round({{1}}, {divisor_scale})")
     dividend, divisor = f"CAST({{0}} AS DECIMAL(38,{scale}))", f"CAST({{1}} AS DECIMAL(38,{divisor_scale}))"
-    rounded = f"pivot_quotient({dividend}, {divisor}, {least})"
+    # The remainder is taken off first, so the division is exact and its own rounding, to even, never applies.
+    cut = f"decimal_division({dividend} - {dividend} % ({divisor} * {_LAST_DIGIT}), {divisor}, {_QUOTIENT_SCALE})"
+    native = f"invoke(lambda q: {_rounded_quotient(least)}, {cut})"
     return Expr(
-        fill(
-            f"CASE WHEN {fits} THEN {rounded} ELSE CAST({exactly} AS {NUMERIC.duckdb}) END", _wide(left), _wide(right)
-        ),
+        fill(f"CASE WHEN NOT ({' AND '.join(fits)}) THEN {in_python} ELSE {native} END", _wide(left), _wide(right)),
         NUMERIC,
     )
 
 
-# PostgreSQL estimates a quotient's size from the leading base-10000 digits of the operands.
-macro(
-    "pivot_quotient_scale(dividend, divisor)",
-    """invoke(lambda x, y: invoke(lambda wx, wy:
-            16 - 4 * (wx - wy - CAST(floor(x / pow(1e4, wx)) <= floor(y / pow(1e4, wy)) AS INTEGER)),
-            floor(log10(x) / 4), floor(log10(y) / 4)),
-        greatest(abs(CAST(dividend AS DOUBLE)) * 1.0000000000000005e0, 1e-40),
-        abs(CAST(divisor AS DOUBLE)) * 1.0000000000000005e0)""",
-)
-# The remainder is taken off first, so the division is exact and its own rounding, to even, never applies.
-macro(
-    "pivot_quotient(dividend, divisor, least_scale)",
-    f"""invoke(lambda x, y: invoke(lambda q, places: CASE WHEN places <= least_scale THEN CAST(round(q, least_scale) AS {NUMERIC.duckdb})
-            {" ".join(f"WHEN places = {n} THEN CAST(round(q, {n}) AS {NUMERIC.duckdb})" for n in (16, 12, 8, 4))}
-            ELSE CAST(q AS {NUMERIC.duckdb}) END,
-        decimal_division(x - x % (y * CAST('1e-{_QUOTIENT_SCALE}' AS DECIMAL(20,{_QUOTIENT_SCALE}))), y, {_QUOTIENT_SCALE}),
-        pivot_quotient_scale(x, y)), dividend, divisor)""",
-)
+def _rounded_quotient(least_scale: int) -> str:
+    """PostgreSQL drops four decimals for each four digits before the point."""
+    steps = [
+        f"WHEN abs(q) >= {10 ** (16 - places)} THEN CAST(round(q, {max(places, least_scale)}) AS {NUMERIC.duckdb})"
+        for places in (4, 8, 12, 16)
+    ]
+    return f"CASE {' '.join(steps)} ELSE CAST(q AS {NUMERIC.duckdb}) END"
 
 
 def _leading(number: Decimal) -> tuple[int, int]:

@@ -17,7 +17,7 @@ rounded: SELECT g, stddev(i), var_pop(i), corr(f, i), regr_slope(f, i), regr_r2(
 rounded: SELECT covar_pop(f, i), regr_intercept(f, i), regr_count(f, i), regr_avgx(f, i), regr_avgy(f, i), regr_sxx(f, i), regr_syy(f, i), regr_sxy(f, i) FROM m
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY i), percentile_cont(0.25) WITHIN GROUP (ORDER BY n DESC), percentile_cont(0.5) WITHIN GROUP (ORDER BY s) FROM m
 SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY n), percentile_disc(0) WITHIN GROUP (ORDER BY g DESC), percentile_disc(ARRAY[0.25, NULL, 1]) WITHIN GROUP (ORDER BY d) FROM m
-SELECT g, percentile_cont(ARRAY[0, 0.5]) WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY n DESC) FROM m GROUP BY g
+SELECT g, percentile_cont(ARRAY[0, 0.5]) WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY n DESC) FROM m GROUP BY g ORDER BY 1, 2, 3, 4
 SELECT percentile_cont(2) WITHIN GROUP (ORDER BY i) FROM m
 SELECT rank(2) WITHIN GROUP (ORDER BY i), dense_rank(7) WITHIN GROUP (ORDER BY i), percent_rank(2) WITHIN GROUP (ORDER BY i DESC), cume_dist(2) WITHIN GROUP (ORDER BY i) FROM m
 SELECT sum(g) FROM m
@@ -60,15 +60,15 @@ SELECT * FROM (SELECT i, count(*) FROM m GROUP BY ROLLUP (i)) s WHERE i IS NULL
 SELECT grouping(i) FROM m GROUP BY g
 
 -- Windows
-SELECT d, row_number() OVER w, rank() OVER (ORDER BY i), dense_rank() OVER (ORDER BY i DESC), percent_rank() OVER w, cume_dist() OVER w, ntile(2) OVER w FROM m WINDOW w AS (ORDER BY d)
-SELECT d, lag(i) OVER w, lead(n, 2) OVER w, lag(n, 1, 1000000.25) OVER w, lead(g, -1, 'none') OVER w, lag(i, i) OVER w FROM m WINDOW w AS (ORDER BY d)
-SELECT d, first_value(n) OVER w, last_value(n) OVER w, nth_value(g, 2) OVER w FROM m WINDOW w AS (PARTITION BY g ORDER BY d)
-SELECT d, sum(i) OVER (ORDER BY i), count(*) OVER (), sum(b) OVER (PARTITION BY g), max(n) FILTER (WHERE ok) OVER (), round(avg(n) OVER (ORDER BY d), 4) FROM m
-SELECT d, sum(i) OVER (w ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING), sum(i) OVER (w ROWS 1 PRECEDING EXCLUDE CURRENT ROW), array_agg(i) OVER (w ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) FROM m WINDOW w AS (ORDER BY d)
-SELECT d, count(*) OVER (ORDER BY d RANGE BETWEEN '2 days' PRECEDING AND CURRENT ROW), count(*) OVER (ORDER BY i DESC RANGE 1 PRECEDING), count(*) OVER (ORDER BY n RANGE BETWEEN 0.755 PRECEDING AND 1.749 FOLLOWING) FROM m
-SELECT d, count(*) OVER (ORDER BY i GROUPS 1 PRECEDING EXCLUDE TIES), string_agg(g, '') OVER (ORDER BY d), sum(s) OVER (ORDER BY d) FROM m
-SELECT g, sum(sum(i)) OVER (ORDER BY g), rank() OVER (ORDER BY count(*) DESC) FROM m GROUP BY g
-SELECT upper(g), row_number() OVER (ORDER BY upper(g)) FROM m GROUP BY upper(g)
+SELECT d, row_number() OVER w, rank() OVER (ORDER BY i), dense_rank() OVER (ORDER BY i DESC), percent_rank() OVER w, cume_dist() OVER w, ntile(2) OVER w FROM m WINDOW w AS (ORDER BY d) ORDER BY 1
+SELECT d, lag(i) OVER w, lead(n, 2) OVER w, lag(n, 1, 1000000.25) OVER w, lead(g, -1, 'none') OVER w, lag(i, i) OVER w FROM m WINDOW w AS (ORDER BY d) ORDER BY 1
+SELECT d, first_value(n) OVER w, last_value(n) OVER w, nth_value(g, 2) OVER w FROM m WINDOW w AS (PARTITION BY g ORDER BY d) ORDER BY 1
+SELECT d, sum(i) OVER (ORDER BY i), count(*) OVER (), sum(b) OVER (PARTITION BY g), max(n) FILTER (WHERE ok) OVER (), round(avg(n) OVER (ORDER BY d), 4) FROM m ORDER BY 1
+SELECT d, sum(i) OVER (w ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING), sum(i) OVER (w ROWS 1 PRECEDING EXCLUDE CURRENT ROW), array_agg(i) OVER (w ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) FROM m WINDOW w AS (ORDER BY d) ORDER BY 1
+SELECT d, count(*) OVER (ORDER BY d RANGE BETWEEN '2 days' PRECEDING AND CURRENT ROW), count(*) OVER (ORDER BY i DESC RANGE 1 PRECEDING), count(*) OVER (ORDER BY n RANGE BETWEEN 0.755 PRECEDING AND 1.749 FOLLOWING) FROM m ORDER BY 1
+SELECT d, count(*) OVER (ORDER BY i GROUPS 1 PRECEDING EXCLUDE TIES), string_agg(g, '') OVER (ORDER BY d), sum(s) OVER (ORDER BY d) FROM m ORDER BY 1
+SELECT g, sum(sum(i)) OVER (ORDER BY g), rank() OVER (ORDER BY count(*) DESC) FROM m GROUP BY g ORDER BY 1, 2, 3
+SELECT upper(g), row_number() OVER (ORDER BY upper(g)) FROM m GROUP BY upper(g) ORDER BY 1, 2
 SELECT d FROM m ORDER BY row_number() OVER (ORDER BY d DESC)
 SELECT DISTINCT g, count(*) OVER (PARTITION BY g) FROM m
 SELECT row_number() OVER (), count(*) OVER (PARTITION BY 1 ORDER BY 1), sum(1) OVER (ORDER BY (SELECT NULL::int))

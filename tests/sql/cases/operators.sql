@@ -96,7 +96,7 @@ timestamptz '2024-03-30 12:00' + interval '1 day', timestamptz '2024-03-30 12:00
 date '2024-07-01' = timestamptz '2024-06-30 22:00+00', timestamp '2024-07-01 02:00' = timestamptz '2024-07-01 00:00+00'
 setup: SET TIME ZONE 'UTC'
 -- Arrays and rows
-ARRAY[1, 2.5], ARRAY['a', NULL], ARRAY[[1, 2], [3, 4]], ARRAY[]::int[], ARRAY['1', '2']::int[], ARRAY[ARRAY[1], '{2}']
+scaled: ARRAY[1, 2.5], ARRAY['a', NULL], ARRAY[[1, 2], [3, 4]], ARRAY[]::int[], ARRAY['1', '2']::int[], ARRAY[ARRAY[1], '{2}']
 SELECT ARRAY[]
 ARRAY[[1], [2, 3]]
 (ARRAY[10, 20, 30])[2], (ARRAY[10, 20])[0], (ARRAY[10, 20])[-1], (ARRAY[10, 20])[3], (ARRAY[10, 20])[NULL], (ARRAY[10, 20])[1.6]
