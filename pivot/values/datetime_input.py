@@ -24,7 +24,7 @@ _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
 _PART = rf"(?:\d+|{_MONTH})"
 _TOKEN = re.compile(
     rf"""[\s,]*(?:
-        (?P<date>{_PART}(?P<separator>[-/.]){_PART}(?P=separator){_PART})(?![:\d])
+        (?P<date>{_PART}(?P<separator>[-/.]){_PART}(?P=separator){_PART})(?![-:\d])
       | t?(?P<time>\d+:\d+(?::\d+)?(?:\.\d*)?)
       | t(?P<packed_time>\d+(?:\.\d*)?)
       | j(?P<julian>\d+)
