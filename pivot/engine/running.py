@@ -14,6 +14,7 @@ from pivot.engine.binding import BoundQuery
 from pivot.engine.control import Control, Lease
 from pivot.engine.results import Outcome
 from pivot.execution.errors import translate
+from pivot.execution.spilling import spill_early
 from pivot.model.errors import SqlState
 from pivot.sql.plan import Volatility
 
@@ -102,19 +103,24 @@ class KeptRows:
 
 
 def _start(cursor: duckdb.DuckDBPyConnection, query: BoundQuery) -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
-    """Decimal arithmetic is tried in 64 bits first, which is faster and almost always enough."""
-
-    def start(sql: str) -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
-        reader = cursor.sql(sql, params=query.parameters or None).to_arrow_reader(BATCH_ROWS)
-        return reader, next(reader, None)
-
-    if query.plan.narrow_parts and query.plan.volatility is not Volatility.VOLATILE:
+    """Until a row has been handed over, a query with no side effects can be tried again in a more careful way."""
+    repeatable = query.plan.volatility is not Volatility.VOLATILE
+    # Decimal arithmetic in 64 bits is faster, and almost always enough.
+    narrow, spills_late = repeatable and query.plan.narrow_parts is not None, repeatable
+    while True:
         try:
-            return start(query.plan.sql(query.sources, narrow=True))
+            sql = query.plan.sql(query.sources, narrow)
+            reader = cursor.sql(sql, params=query.parameters or None).to_arrow_reader(BATCH_ROWS)
+            return reader, next(reader, None)
         except (duckdb.Error, OSError) as error:
-            if translate(error).sqlstate is not SqlState.NUMERIC_VALUE_OUT_OF_RANGE:
+            sqlstate = translate(error).sqlstate
+            if narrow and sqlstate is SqlState.NUMERIC_VALUE_OUT_OF_RANGE:
+                narrow = False
+            elif spills_late and sqlstate is SqlState.OUT_OF_MEMORY:
+                spills_late = False
+                spill_early(cursor)
+            else:
                 raise
-    return start(query.sql)
 
 
 def _read(control: Control, lease: Lease, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

@@ -18,7 +18,7 @@ from pivot.sql import runtime
 from pivot.storage import Storage
 from pivot.storage.scratch import ScratchDirectory
 
-_SET_PER_CURSOR = ["TimeZone", "enable_progress_bar", "enable_progress_bar_print", "progress_bar_time"]
+_SET_PER_CURSOR = ["TimeZone", "enable_progress_bar", "enable_progress_bar_print", "operator_memory_limit"]
 
 
 class Database:

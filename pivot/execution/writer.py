@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pivot.execution.errors import translated
+from pivot.execution.spilling import spill_early
 from pivot.execution.written_bounds import bounds_of
 from pivot.model.catalog import WritableDatastore, WrittenFile
 from pivot.model.errors import PivotError, SqlState
@@ -61,6 +62,7 @@ def write_query(
             if group_rows <= _FEWEST_ROW_GROUP_ROWS:
                 raise
         shutil.rmtree(folder, ignore_errors=True)
+        spill_early(cursor)
         return copy(max(group_rows // 8, _FEWEST_ROW_GROUP_ROWS))
 
     stored: list[DataFile] = []

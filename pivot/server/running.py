@@ -1,43 +1,74 @@
 """A server's life: start, serve, and stop in order."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import shlex
 import signal
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pivot.config import DEFAULT_USER, Address, Config
 from pivot.engine import Engine
 from pivot.model.clock import Clock
 from pivot.server.assembly import open_engine
 from pivot.wire import WireServer
+from pivot.wire.tls import Tls
+
+if TYPE_CHECKING:
+    from pivot.web import WebServer
 
 log = logging.getLogger("pivot")
+
+DEFAULT_HTTP = Address("127.0.0.1", 5480)
 
 
 @dataclass(frozen=True)
 class RunningServer:
     engine: Engine
     address: Address
+    http_url: str | None
 
 
 @asynccontextmanager
 async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[RunningServer]:
-    with open_engine(config, clock=clock) as engine:
+    """The parts stop in the reverse of their order here."""
+    async with AsyncExitStack() as parts:
+        engine = parts.enter_context(open_engine(config, clock=clock))
+        tasks: list[asyncio.Task[None]] = []
+        parts.push_async_callback(_wait_for, tasks)
         wire = WireServer(engine, config)
+        parts.push_async_callback(asyncio.to_thread, wire.stop)
+        if web := _web_server(engine, config):
+            parts.push_async_callback(web.stop)
+            web.start()
+        parts.callback(engine.stop_sessions)
         wire.start()
-        background = asyncio.create_task(engine.maintenance.run())
-        try:
-            yield RunningServer(engine, Address(*wire.address))
-        finally:
-            background.cancel()
-            engine.stop_sessions()
-            await asyncio.to_thread(wire.stop)
-            with suppress(asyncio.CancelledError):
-                await background
+        for work in (engine.maintenance.run(),):
+            tasks.append(asyncio.create_task(work))
+            parts.callback(tasks[-1].cancel)
+        http_url = f"{web.scheme}://{_reachable(web.address)}" if web else None
+        yield RunningServer(engine, Address(*wire.address), http_url)
+
+
+def _web_server(engine: Engine, config: Config) -> WebServer | None:
+    bind = config.server.http
+    if bind is None and config.source is not None:
+        return None
+    from pivot.web import WebServer  # FastAPI is slow to import
+
+    tls = Tls(config.server.tls).context if config.server.tls else None
+    return WebServer(engine, bind or DEFAULT_HTTP, tls, any_port=bind is None)
+
+
+async def _wait_for(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        with suppress(asyncio.CancelledError):
+            await task
 
 
 def run_server(config: Config) -> None:
@@ -60,11 +91,16 @@ async def _serve_until_signal(config: Config) -> None:
 
 
 def _greeting(server: RunningServer) -> str:
-    host, port = server.address
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    host, port = _reachable(server.address)
     lines = [f"Pivot is listening on {server.address}."]
     for name, datastore in server.engine.datastores.items():
         default = " (default)" if name == server.engine.config.default_datastore else ""
         lines.append(f"  {name}{default}: {datastore.location}")
-    lines.append(f"Connect with: psql -h {shlex.quote(reachable)} -p {port} -U {DEFAULT_USER}")
+    if server.http_url:
+        lines.append(f"Console: {server.http_url}")
+    lines.append(f"Connect with: psql -h {shlex.quote(host)} -p {port} -U {DEFAULT_USER}")
     return "\n".join(lines)
+
+
+def _reachable(address: Address) -> Address:
+    return address._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host))
