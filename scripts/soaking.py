@@ -31,6 +31,7 @@ BATCH_ROWS = 5
 RETENTION_SECONDS = 10
 _PAUSE_SECONDS = 0.02
 _MAINTENANCE_SECONDS = 0.5
+_SHORTEST_LIFE_SECONDS = 2  # on average; any shorter, and no compaction would ever finish
 _OPTIONS = f"WITH (sort_by = 'batch', data_retention = '{RETENTION_SECONDS}s')"
 _BATCHES = "SELECT batch, count(*) AS n, count(DISTINCT part) AS parts FROM events GROUP BY batch"
 
@@ -164,7 +165,7 @@ def soak(folder: Path, kills: int, seconds: float, seed: int) -> list[str]:
         run, samples = Soak(server), []
         for left in range(kills, 0, -1):
             share = (started + seconds * 2 / 3 - time.monotonic()) / left
-            time.sleep(max(share - 1, 0.5) * chance.uniform(0.3, 1.5))
+            time.sleep(max(share - 1, _SHORTEST_LIFE_SECONDS) * chance.uniform(0.3, 1.5))
             samples.append(run.sample())
             run.kill()
             print(

@@ -1,4 +1,4 @@
-# Sourced by the other scripts: installs the servers that tests and benchmarks start on loopback.
+# Sourced by the other scripts: installs the outside programs that tests and benchmarks start.
 # tests/support/services.py looks for them in $test_tools/*/bin and on PATH.
 
 test_tools=${PIVOT_TEST_TOOLS:-$HOME/.cache/pivot-test-tools}
@@ -48,4 +48,9 @@ install_test_servers() {
         carry_on_without MinIO "it comes from conda-forge, through micromamba"
     have_program weed || from_conda_forge objects seaweedfs=4.18 ||
         carry_on_without SeaweedFS "it comes from conda-forge, through micromamba"
+}
+
+install_test_clients() {
+    have_program chromium || from_apt chromium || carry_on_without Chromium "it takes apt-get with root"
+    have_program openssl || from_apt openssl || carry_on_without OpenSSL "it takes apt-get with root"
 }

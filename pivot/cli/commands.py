@@ -30,6 +30,7 @@ class Format(StrEnum):
 class Kind(StrEnum):
     PIVOT = "pivot"
     ICEBERG = "iceberg"
+    SOURCES = "sources"
 
 
 def _print_version(wanted: bool) -> None:
@@ -81,7 +82,10 @@ def check(config: ConfigFile = None) -> None:
 @app.command("open")
 def open_(
     location: Annotated[
-        str, typer.Argument(metavar="LOCATION", help="A folder, s3://…, gs://…, or an Iceberg REST catalog's URI.")
+        str,
+        typer.Argument(
+            metavar="LOCATION", help="A folder or bucket URI; or, with --kind, a catalog's URI or a sources file."
+        ),
     ],
     command: Annotated[
         list[str] | None,
