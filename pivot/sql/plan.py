@@ -50,6 +50,7 @@ class Relation:
     view: ViewBody | None = None
     # Columns by which clients expect its rows without asking, because PostgreSQL's catalogs happen to be in order.
     natural_order: tuple[str, ...] = ()
+    oid: int | None = None  # if set, the value of the hidden column `tableoid`
 
 
 @dataclass(frozen=True, slots=True)

@@ -128,7 +128,7 @@ def _lookups(name: str, scope: Scope) -> list[Overload]:
     def overload(lookup: Lookup) -> Overload:
         def body(*arguments: Expr) -> str:
             template = lookup.template
-            for index, relation in enumerate(lookup.relations):
+            for index in range(len(lookup.relations)):
                 template = template.replace(f"{{r{index}}}", f"{{{len(arguments) + index}}}")
             tables = [_whole_table(relation, scope) for relation in lookup.relations]
             change = marks.VOLATILE if lookup.volatile else marks.STABLE

@@ -35,7 +35,7 @@ def _column_or_field(name: Name, scope: Scope) -> Expr:
             if column is None:
                 raise scope.no_such_column(".".join(name[split - 1 : split + 1]), name[split])
             return _fields(column, name[split + 1 :])
-    column = scope.column(name[0])
+    column = scope.column(name[0]) or only([each for range_ in scope.names.ranges for each in range_.hidden], name[0])
     if column and (len(name) == 1 or column.type.name == "struct"):
         return _fields(column, name[1:])
     if len(name) > 1:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import lru_cache
 
 from pivot.model.errors import PivotError, SqlState
-from pivot.model.types import INT8
+from pivot.model.types import INT8, OID
 from pivot.sql.binder.scope import Named, Range, Scope
 from pivot.sql.binder.state import Level, Origin, TableScan
 from pivot.sql.dialect import parse_query
 from pivot.sql.plan import FILE_COLUMN, ROW_COLUMN, Relation, ViewBody
 from pivot.sql.typed.casts import conform
+from pivot.sql.typed.expr import constant
 from pivot.sql.typed.kinds import Context
 
 _view_tree = lru_cache(maxsize=512)(parse_query)
@@ -23,6 +24,8 @@ def read_relation(relation: Relation, scope: Scope, row_identity: bool = False) 
     else:
         sql, range_ = _scan(relation, scope, row_identity)
     range_.natural_order = [value for key in relation.natural_order for name, value in range_.columns if name == key]
+    if relation.oid is not None:
+        range_.hidden.append(Named("tableoid", constant(relation.oid, OID)))
     return sql, range_
 
 

@@ -128,7 +128,7 @@ class WithClause:
         if not definition.started:
             self._define(definition)
         if definition.columns is None:
-            message = f'recursive query "{definition.name}" does not have the form non-recursive-term UNION [ALL] recursive-term'
+            message = f'recursive query "{definition.name}" must have the form first-rows UNION [ALL] next-rows'
             raise PivotError(SqlState.INVALID_RECURSION, message)
         definition.sharing.readers += 1
         columns, names = [], []

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import SqlType
@@ -24,7 +24,7 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_DEPTH * _FRAMES_PER_LEVEL
 
 
 class Pivot(Postgres):
-    Tokenizer = PivotTokenizer  # type: ignore[assignment]
+    Tokenizer = PivotTokenizer
     Parser = PivotParser
 
 

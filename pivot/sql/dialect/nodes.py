@@ -76,7 +76,7 @@ class AssignRows(exp.Expression):
 
 
 class GivenTable(exp.Expression):
-    """A FROM item for the Relation `this`. With `row_identity` it also has FILE_COLUMN and ROW_COLUMN, unseen by `*`."""
+    """A FROM item for the Relation `this`. `row_identity` adds FILE_COLUMN and ROW_COLUMN, unseen by `*`."""
 
     arg_types = {"this": True, "alias": False, "row_identity": False, "joins": False}
 

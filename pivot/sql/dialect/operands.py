@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.types import BASE_TYPES, SqlType

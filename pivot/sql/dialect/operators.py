@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum, auto
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from pivot.model.errors import unsupported
 from pivot.sql.dialect.nodes import Call, Junction, Operation, Test, placed

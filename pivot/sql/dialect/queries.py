@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from pivot.model.errors import unsupported
 from pivot.sql.dialect.nodes import Call, FunctionTable, Reference, placed
@@ -42,7 +43,8 @@ class PivotParser(OperandGrammar):
 
     def _clause(self, node: exp.Expr) -> None:
         token = self._curr
-        key, clause = self.QUERY_MODIFIER_PARSERS[token.token_type](self)
+        rule: Callable[[PivotParser], tuple[str, Any]] = self.QUERY_MODIFIER_PARSERS[token.token_type]
+        key, clause = rule(self)
         if node.args.get(key):
             self.syntax_error(token)
         node.set(key, clause)

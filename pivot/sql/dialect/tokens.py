@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar
 from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.parsers.postgres import PostgresParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.sql.dialect.nodes import MAX_DEPTH, fold_text, placed, too_deep
@@ -42,7 +42,7 @@ _UNICODE_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{4})|\+([0-9a-fA-F]{6})|\\)")
 class PivotTokenizer(Postgres.Tokenizer):
     """No statement is swallowed as a command, and operators come in pieces that the parser joins."""
 
-    COMMANDS: set[TokenType] = set()
+    COMMANDS = set()
     COMMENTS = ["--", ("/*", "*/")]
     KEYWORDS = {
         word: kind for word, kind in Postgres.Tokenizer.KEYWORDS.items() if word.isidentifier() or word in _KEPT_PHRASES

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.types import BASE_TYPES, INT4, MAX_PRECISION, Field, SqlType, array_of, map_of, numeric, struct_of

@@ -90,11 +90,12 @@ define_aggregate("string_agg(text|bytea, text|bytea) -> same", _string_agg)
 
 def _exact_spread(sample: bool, root: bool, over: Aggregator, value: Expr) -> Expr:
     number = coerce(value, NUMERIC)
-    square = decimals.multiply(number, number)
     if over.distinct:
-        squares = f"list_sum(list_transform({over('list', number)}, lambda x: {decimals.multiply(*[Expr('x', number.type)] * 2).sql}))"
+        element = Expr("x", number.type)
+        square = decimals.multiply(element, element)
+        squares = f"list_sum(list_transform({over('list', number)}, lambda x: {square.sql}))"
     else:
-        squares = over("sum", square)
+        squares = over("sum", decimals.multiply(number, number))
     least_scale = 2 * (number.type.scale or 0)
     return typed(
         f"pivot_spread({over('count', value)}, {over('sum', value)}, {squares}, {least_scale}, {sample}, {root})",
@@ -103,7 +104,7 @@ def _exact_spread(sample: bool, root: bool, over: Aggregator, value: Expr) -> Ex
 
 
 def _spread(count: int, total: str, squares: str, least_scale: int, sample: bool, root: bool) -> str | None:
-    """(n·Σx² − (Σx)²) / (n·(n − 1)), rounded where PostgreSQL rounds it."""
+    """(n·Σx² - (Σx)²) / (n·(n - 1)), rounded where PostgreSQL rounds it."""
     if count <= sample:
         return None
     numerator = EXACT.subtract(EXACT.multiply(count, Decimal(squares)), EXACT.multiply(Decimal(total), Decimal(total)))

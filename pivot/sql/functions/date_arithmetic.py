@@ -41,7 +41,8 @@ define("-(time, time) -> interval", "to_microseconds(epoch_us({0}) - epoch_us({1
 macro(
     "pivot_interval_from_fractions(months_, days_, micros_)",
     """invoke(lambda m, d, us: invoke(lambda spilt: invoke(lambda secs:
-            to_months(CAST(trunc(m) AS INTEGER)) + to_days(CAST(trunc(d) + trunc(spilt) + trunc(secs / 86400) AS INTEGER))
+            to_months(CAST(trunc(m) AS INTEGER))
+                + to_days(CAST(trunc(d) + trunc(spilt) + trunc(secs / 86400) AS INTEGER))
                 + to_microseconds(CAST(us + (secs - trunc(secs / 86400) * 86400) * 1e6 AS BIGINT)),
             round((d - trunc(d) + spilt - trunc(spilt)) * 86400, 6)), round((m - trunc(m)) * 30, 6)),
         months_, days_, micros_)""",

@@ -109,7 +109,8 @@ def _hypothetical(function: str, over: Aggregator, added: Expr, key: Expr) -> st
         return f"1 + coalesce(len(list_distinct({over('list', f'CASE WHEN {before} THEN [{key.sql}] END')})), 0)"
     ahead, rows = over("count", f"nullif({before}, false)"), over("count", "*")
     if function == "cume_dist":
-        return f"(1 + {ahead} + {over('count', f'nullif({key.sql} IS NOT DISTINCT FROM {added.sql}, false)')}) / ({rows} + 1)"
+        peers = over("count", f"nullif({key.sql} IS NOT DISTINCT FROM {added.sql}, false)")
+        return f"(1 + {ahead} + {peers}) / ({rows} + 1)"
     return f"1 + {ahead}" if function == "rank" else f"{ahead} / greatest({rows}, 1)"
 
 

@@ -38,6 +38,15 @@ define("generate_series(timestamp|timestamptz, timestamp|timestamptz, interval) 
 define("generate_series(numeric, numeric, numeric = 1) -> setof numeric", _numeric_series)
 
 
+def _range(*bounds: Expr) -> str:
+    return f"range({', '.join(bound.sql for bound in bounds)})"
+
+
+# DuckDB's series, which stops before its end.
+define("range(int8) -> setof int8", _range, table=_range)
+define("range(int8, int8, int8 = 1) -> setof int8", _range, table=_range)
+
+
 def _elements(array: Expr) -> Expr:
     array = array.retyped(VECTORS.get(array.type.name, array.type))
     while array.type.element.name == "array":
@@ -47,7 +56,8 @@ def _elements(array: Expr) -> Expr:
 
 def _subscripts(array: Expr, dimension: Expr, reverse: Expr) -> str:
     first = int(array.type.name not in VECTORS)
-    lengths, part, type_ = [], "{0}", VECTORS.get(array.type.name, array.type)
+    lengths: list[str] = []
+    part, type_ = "{0}", VECTORS.get(array.type.name, array.type)
     while type_.name == "array":
         lengths.append(f"WHEN {len(lengths) + 1} THEN len({part})")
         part, type_ = f"{part}[1]", type_.element

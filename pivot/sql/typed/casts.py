@@ -51,6 +51,10 @@ def coerce(value: Expr, target: SqlType, context: Context = Context.IMPLICIT) ->
     """The value as `target`'s kind of type. A numeric with no precision keeps its scale, and an array its depth."""
     if value.type == target:
         return value
+    if value.parameter and value.parameter.type and 0 < dimensions(value.parameter.type) < dimensions(target):
+        # A client names an array's type without its depth.
+        value.parameter.type = _with_innermost(target, value.parameter.type.innermost)
+        value = value.retyped(value.parameter.type)
     if value.type == UNKNOWN:
         value = _given_type(value, target)
     if not _castable(value, target, context):
@@ -181,10 +185,13 @@ def _given_type(value: Expr, target: SqlType) -> Expr:
         raise
 
 
+def _with_innermost(type_: SqlType, innermost: SqlType) -> SqlType:
+    return array_of(_with_innermost(type_.element, innermost)) if type_.name == "array" else innermost
+
+
 def _without_modifiers(type_: SqlType) -> SqlType:
-    if type_.name == "array":
-        return array_of(_without_modifiers(type_.element))
-    return type_ if type_.fields else SqlType(type_.name)
+    inner = type_.innermost
+    return _with_innermost(type_, inner if inner.fields else SqlType(inner.name))
 
 
 def _convert(value: Expr, target: SqlType, context: Context) -> Expr:
@@ -251,7 +258,8 @@ def _with_precision(value: Expr, target: SqlType) -> Expr:
     half = f"{unit // 2}" + (
         " - CAST({0} < TIMESTAMPTZ '2000-01-01 00:00+00' AS INTEGER)" if target.name in MOMENTS else ""
     )
-    moved = f"{{0}} + to_microseconds(coalesce(sign({micros}) * ((abs({micros}) + {half}) // {unit} * {unit}) - {micros}, 0))"
+    rounded = f"sign({micros}) * ((abs({micros}) + {half}) // {unit} * {unit})"
+    moved = f"{{0}} + to_microseconds(coalesce({rounded} - {micros}, 0))"
     return Expr(fill(moved, value), target)
 
 

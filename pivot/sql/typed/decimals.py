@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from functools import cache
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import BARE_NUMERIC_SCALE, MAX_PRECISION, NUMERIC, SqlType, numeric
@@ -14,8 +15,6 @@ from pivot.sql.typed.reading import EXACT, numeric_constant
 
 # A product keeps all its decimals for as long as that leaves it 14 digits before the point.
 _MOST_PRODUCT_DECIMALS = 24
-_QUOTIENT_SCALE = BARE_NUMERIC_SCALE + 1  # cut off here, then rounded
-_LAST_DIGIT = f"{Decimal(1).scaleb(-_QUOTIENT_SCALE):f}"
 _DECIMALS_OF_USUAL_DIVISOR = 6
 
 
@@ -67,30 +66,31 @@ def divide(left: Expr, right: Expr) -> Expr:
     if isinstance(left.value, Decimal) and isinstance(right.value, Decimal) and right.value:
         return numeric_constant(quotient(left.value, right.value, least, MAX_PRECISION))
     divisor_scale = min(scale_of(right.type), _DECIMALS_OF_USUAL_DIVISOR)
-    scale = _QUOTIENT_SCALE + divisor_scale
+    scale = BARE_NUMERIC_SCALE + divisor_scale
     in_python = f"CAST(pivot_divide({{0}}, {{1}}, {least}) AS {NUMERIC.duckdb})"
-    if scale_of(left.type) > scale:
+    if max(scale_of(left.type), scale_of(right.type)) > scale:
         return Expr(fill(in_python, left, right), NUMERIC)
-    fits = [f"abs({{{place}}}) < {10 ** (MAX_PRECISION - scale - 1)}" for place in (0, 1)]
+    limit = 10 ** (MAX_PRECISION - scale - 2)
+    too_long = [f"abs({{0}}) >= {limit}"]
+    if not (isinstance(right.value, Decimal) and abs(right.value) < limit):
+        too_long.append(f"abs({{1}}) >= {limit}")
     if divisor_scale < scale_of(right.type):
-        fits.append(f"{{1}} = round({{1}}, {divisor_scale})")
-    dividend, divisor = f"CAST({{0}} AS DECIMAL(38,{scale}))", f"CAST({{1}} AS DECIMAL(38,{divisor_scale}))"
-    # The remainder is taken off first, so the division is exact and its own rounding, to even, never applies.
-    cut = f"decimal_division({dividend} - {dividend} % ({divisor} * {_LAST_DIGIT}), {divisor}, {_QUOTIENT_SCALE})"
-    native = f"invoke(lambda q: {_rounded_quotient(least)}, {cut})"
-    return Expr(
-        fill(f"CASE WHEN NOT ({' AND '.join(fits)}) THEN {in_python} ELSE {native} END", _wide(left), _wide(right)),
-        NUMERIC,
-    )
+        too_long.append(f"{{1}} <> round({{1}}, {divisor_scale})")
+    # The dividend is moved to the nearest multiple of the step. DuckDB's division, which would round a tie to even,
+    # is then exact.
+    divisor = f"CAST({{1}} AS DECIMAL(38,{divisor_scale}))"
+    exactly = f"lambda a, b, step: decimal_division(a + a % step - (a + a) % step, b, {BARE_NUMERIC_SCALE})"
+    native = f"invoke({exactly}, CAST({{0}} AS DECIMAL(38,{scale})), {divisor}, {divisor} * {_last_digit(least)})"
+    return Expr(fill(f"CASE WHEN {' OR '.join(too_long)} THEN {in_python} ELSE {native} END", left, right), NUMERIC)
 
 
-def _rounded_quotient(least_scale: int) -> str:
-    """PostgreSQL drops four decimals for each four digits before the point."""
-    steps = [
-        f"WHEN abs(q) >= {10 ** (16 - places)} THEN CAST(round(q, {max(places, least_scale)}) AS {NUMERIC.duckdb})"
-        for places in (4, 8, 12, 16)
-    ]
-    return f"CASE {' '.join(steps)} ELSE CAST(q AS {NUMERIC.duckdb}) END"
+@cache
+def _last_digit(least_scale: int) -> str:
+    """SQL for the unit of a quotient's last digit. PostgreSQL drops four decimals for four more before the point."""
+    scales = (max(places, least_scale) for places in (BARE_NUMERIC_SCALE, 16, 12, 8, 4, 0))
+    *units, coarsest = (f"{Decimal(1).scaleb(-scale):.{BARE_NUMERIC_SCALE}f}" for scale in scales)
+    steps = " ".join(f"WHEN size < 1e{4 * weight} THEN {unit}" for weight, unit in enumerate(units))
+    return f"invoke(lambda size: CASE {steps} ELSE {coarsest} END, abs({{0}} / {{1}}))"
 
 
 def _leading(number: Decimal) -> tuple[int, int]:

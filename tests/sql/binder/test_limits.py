@@ -40,9 +40,11 @@ def test_a_file_is_not_a_table_name(db):
 
 
 def test_duckdbs_pure_functions_are_typed_and_usable(db):
-    sql = """SELECT list_sort(ARRAY[2, 1]), strftime(date '2024-02-09', '%d.%m'), arg_max(b, a), median(a), count_if(a > 1),
-        struct_pack(x := max(a)), max(levenshtein(b, 'xy')) FROM (VALUES (1, 'x'), (2, 'y')) v (a, b)"""
+    sql = """SELECT list_sort(ARRAY[2, 1]), strftime(date '2024-02-09', '%d.%m'), arg_max(b, a), median(a),
+        count_if(a > 1), struct_pack(x := max(a)), max(levenshtein(b, 'xy'))
+        FROM (VALUES (1, 'x'), (2, 'y')) v (a, b)"""
     assert rows(db, sql) == [([1, 2], "09.02", "y", 1.5, 1, ("2",), 1)]
+    assert rows(db, "SELECT * FROM range(2)") == [(0,), (1,)]
     with fails_with("42883", "levenshtein"):
         db.execute("SELECT levenshtein(1, 2)")
 

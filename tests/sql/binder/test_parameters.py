@@ -69,3 +69,8 @@ def test_bare_numeric_refuses_what_it_would_round(db, given):
     db.execute("CREATE TABLE t (n numeric)")
     with fails_with("22003", "18 decimal"):
         db.execute("INSERT INTO t SELECT %s", [given])
+
+
+def test_an_array_parameter_takes_its_columns_depth(db):
+    db.execute("CREATE TABLE t (grid int[][])")
+    assert rows(db, "INSERT INTO t VALUES (%s) RETURNING grid", [[[1], [2]]]) == [([[1], [2]],)]

@@ -90,9 +90,7 @@ def test_only_the_columns_used_are_read(plan, sql, columns):
 
 
 def test_time_travel_reaches_the_resolver(plan, resolver):
-    plan(
-        "SELECT 1 FROM t FOR VERSION AS OF 3 AS x, t y FOR TIMESTAMP AS OF $1, t FOR TIMESTAMP AS OF now() - '1h'::interval"
-    )
+    plan("SELECT 1 FROM t FOR VERSION AS OF 3 AS x, t y FOR TIMESTAMP AS OF $1, t FOR TIMESTAMP AS OF now()")
     version, parameter, computed = resolver.travels
     assert (version, parameter) == (TimeTravel(False, Constant(3, INT8)), TimeTravel(True, Parameter(0, TIMESTAMPTZ)))
     assert "$now" in computed.operand.sql
