@@ -1,0 +1,114 @@
+"""Calls from SQL to the functions of `pivot.sql.scalars`.
+
+Registering a function with DuckDB adds 4 ms to start-up, so all of these share three: one for each depth of result.
+Arguments travel as text and are read by the function's annotations. The result is NULL if an argument is, unless
+its annotation ends in `| None`.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache, partial
+from inspect import signature
+from typing import Any, TypeAlias
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.types import NUMERIC, TEXT, SqlType, array_of
+from pivot.sql.typed.casts import dimensions
+from pivot.sql.typed.expr import Expr, constant, typed
+from pivot.sql.typed.helpers import python_function
+from pivot.sql.typed.reading import numeric_constant
+from pivot.sql.typed.registry import define
+from pivot.values.codec import json_string
+
+Function: TypeAlias = Callable[..., Any]
+
+_READERS: dict[str, Callable[[str], object]] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "Decimal": Decimal,
+    "bool": lambda text: text == "true",
+    "bytes": bytes.fromhex,
+    "list[str | None]": json.loads,
+}
+_CALLERS: dict[str, Callable[[list[str | None]], object]] = {}
+
+
+@cache
+def _register(function: Function) -> str:
+    annotations = [parameter.annotation for parameter in signature(function).parameters.values()]
+    readers = [_READERS[annotation.removesuffix(" | None")] for annotation in annotations]
+    strict = [not annotation.endswith(" | None") for annotation in annotations]
+
+    def caller(texts: list[str | None]) -> object:
+        if None in texts and any(text is None and needed for text, needed in zip(texts, strict, strict=False)):
+            return None
+        try:
+            return function(*[None if text is None else read(text) for read, text in zip(readers, texts, strict=False)])
+        except RecursionError:
+            raise PivotError(SqlState.STATEMENT_TOO_COMPLEX, "a value is nested too deeply") from None
+
+    name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+    _CALLERS[name] = caller
+    return name
+
+
+def _dispatch(name: str, texts: list[str | None]) -> object:
+    result = _CALLERS[name](texts)
+    return result if result is None or isinstance(result, str | list) else _as_text(result)
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case bytes():
+            return value.hex()
+        case Decimal():
+            return format(value, "f")
+        case list():
+            return f"[{','.join('null' if item is None else json_string(str(item)) for item in value)}]"
+    return str(value)
+
+
+for _depth in range(3):
+    python_function(f"pivot_python{_depth}", ("VARCHAR", "VARCHAR[]"), "VARCHAR" + "[]" * _depth, _dispatch)
+
+
+def _argument_sql(argument: Expr) -> str:
+    if argument.type.name == "bytea":
+        return f"hex({argument.sql})"
+    if argument.type.name == "array":
+        return f"CAST(to_json(CAST({argument.sql} AS VARCHAR[])) AS VARCHAR)"
+    return f"CAST({argument.sql} AS VARCHAR)"
+
+
+def in_python(function: Function, returns: SqlType, *arguments: Expr) -> Expr:
+    """Text or a numeric that is computed from constants is itself a constant, and the numeric has its own scale."""
+    name = _register(function)
+    if returns in (TEXT, NUMERIC) and all(argument.constant for argument in arguments):
+        with suppress(PivotError):  # it is raised again if the call is ever evaluated
+            result = _CALLERS[name]([None if one.is_null else _as_text(one.value) for one in arguments])
+            if isinstance(result, Decimal):
+                return numeric_constant(result)
+            return constant(None if result is None else str(result), returns)
+    sql = f"pivot_python{dimensions(returns)}('{name}', [{', '.join(map(_argument_sql, arguments))}])"
+    return typed(f"from_hex({sql})" if returns.name == "bytea" else sql, returns)
+
+
+def define_in_python(declaration: str, function: Function) -> None:
+    """As `define`, for a result that is a base type, an array of one, or a set of either."""
+    result = declaration.rpartition(" -> ")[2]
+    returns = SqlType(result.removeprefix("setof ").removesuffix("[]"))
+    for _ in range(result.startswith("setof ") + result.endswith("[]")):
+        returns = array_of(returns)
+    define(declaration, partial(in_python, function, returns))
+
+
+def slots(*arguments: Expr) -> list[Expr]:
+    """Stand-ins for the arguments, to build a template for `fill` from."""
+    return [Expr(f"{{{place}}}", argument.type) for place, argument in enumerate(arguments)]

@@ -1,0 +1,165 @@
+"""Making and editing JSON documents, with the spacing that each of PostgreSQL's functions has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.types import BOOL, JSON, JSONB, TEXT, SqlType, array_of
+from pivot.sql.functions.in_python import define_in_python, in_python
+from pivot.sql.scalars import documents
+from pivot.sql.typed.casts import known
+from pivot.sql.typed.expr import Expr, constant, each, failure, field_of, fill, typed
+from pivot.sql.typed.kinds import FLOATS, INTEGERS, JSONS, VECTORS, shown
+from pivot.sql.typed.overloads import call, no_match
+from pivot.sql.typed.reading import reread
+from pivot.sql.typed.registry import Aggregator, define, define_aggregate
+from pivot.sql.typed.text_forms import text_of
+from pivot.values.codec import json_string
+
+# DuckDB writes the hexadecimal digits of a control character in capitals.
+_STRING = r"""CASE WHEN regexp_matches({0}, '[\x0b\x0e-\x1f]') THEN %s ELSE CAST(to_json({0}) AS VARCHAR) END"""
+_STRING %= in_python(documents.string, TEXT, Expr("{0}", TEXT)).sql
+_ISO_8601 = r"""'"' || regexp_replace(regexp_replace({0}, '(\d) (\d)', '\1T\2'), '(:[\d.]+[-+]\d\d)($| )', '\1:00\2') || '"'"""
+
+
+def _string(text: Expr) -> str:
+    return constant(json_string(text.value)).sql if isinstance(text.value, str) else fill(_STRING, text)
+
+
+def _json_text(value: Expr, type_: SqlType, comma: str = "") -> str:
+    """NULL for NULL. `comma` replaces the usual one between the outermost items."""
+    value = known(value.retyped(VECTORS[value.type.name]) if value.type.name in VECTORS else value)
+    name, comma = value.type.name, comma or (", " if type_ == JSONB else ",")
+    if name in (*JSONS, "map"):
+        text = text_of(value).sql if name == "map" else f"CAST({value.sql} AS VARCHAR)"
+        return reread(text, JSONB) if type_ == JSONB and name != "jsonb" else text
+    if name == "array":
+        return _array(each(value, lambda item: Expr(_or_null(item, type_), TEXT)).sql, comma)
+    if name == "struct":
+        return _record(value, type_, comma)
+    if name == "bool":
+        return f"CAST({value.sql} AS VARCHAR)"
+    text = text_of(value)
+    if name in FLOATS:
+        written_out = f"WHEN contains({{0}}, 'e') THEN {reread('{0}', JSONB)}" * (type_ == JSONB)
+        return fill(f"""CASE WHEN {{0}}[-1] IN ('N', 'y') THEN '"' || {{0}} || '"' {written_out} ELSE {{0}} END""", text)
+    if name in (*INTEGERS, "numeric"):
+        return text.sql
+    return fill(_ISO_8601, text) if name in ("timestamp", "timestamptz") else _string(text)
+
+
+def _or_null(value: Expr, type_: SqlType) -> str:
+    return f"coalesce({_json_text(value, type_)}, 'null')"
+
+
+def _array(texts: str, comma: str) -> str:
+    return f"('[' || pivot_joined({texts}, '{comma}') || ']')"
+
+
+def _listed(opening: str, items: Sequence[str], comma: str, closing: str) -> str:
+    between = f", '{comma}', "
+    return f"concat('{opening}', {between.join(items) or 'NULL'}, '{closing}')"
+
+
+def _object(fields: Sequence[tuple[str, Expr]], type_: SqlType, comma: str, colon: str) -> str:
+    if type_ == JSONB:
+        fields, colon = sorted(dict(fields).items(), key=lambda field: (len(field[0].encode()), field[0])), ": "
+    items = [f"{constant(json_string(key) + colon).sql}, {_or_null(value, type_)}" for key, value in fields]
+    return _listed("{", items, comma, "}")
+
+
+def _record(record: Expr, type_: SqlType, comma: str) -> str:
+    whole = record if record.items is not None else Expr("record", record.type)
+    fields = [(field.name, field_of(whole, place)) for place, field in enumerate(record.type.fields)]
+    text = _object(fields, type_, comma, ":")
+    return text if whole is record else f"invoke(lambda record: CASE WHEN record IS NOT NULL THEN {text} END, {record.sql})"
+
+
+def _key(key: Expr, null_state: SqlState) -> str:
+    if key.type.fields or key.type.name in JSONS:
+        raise PivotError(SqlState.INVALID_PARAMETER_VALUE, f"key value must be scalar, not {shown(key.type)}")
+    missing = failure(null_state, "an object's key must not be null")
+    quoted = f"""CASE WHEN {{0}} IS NULL THEN {missing} WHEN starts_with({{0}}, '"') THEN {{0}} ELSE '"' || {{0}} || '"' END"""
+    return fill(quoted, _json_text(key, JSON))
+
+
+def _as(type_: SqlType, text: str) -> Expr:
+    return typed(reread(text, JSONB) if type_ == JSONB else text, type_)
+
+
+def _build_object(type_: SqlType, *items: Expr) -> Expr | str:
+    if len(items) % 2:
+        raise PivotError(SqlState.INVALID_PARAMETER_VALUE, "argument list must have even number of elements")
+    pairs = list(zip(items[::2], items[1::2], strict=True))
+    if all(key.type == TEXT and isinstance(key.value, str) for key, _ in pairs):
+        return _object([(str(key.value), value) for key, value in pairs], type_, ", ", " : ")
+    null_state = SqlState.INVALID_PARAMETER_VALUE if type_ == JSONB else SqlState.NULL_VALUE_NOT_ALLOWED
+    return _as(type_, _listed("{", [f"{_key(key, null_state)}, ' : ', {_or_null(value, JSON)}" for key, value in pairs], ", ", "}"))
+
+
+def _build_array(type_: SqlType, *items: Expr) -> str:
+    return _listed("[", [_or_null(item, type_) for item in items], ", ", "]")
+
+
+def _from_texts(type_: SqlType, *arrays: Expr) -> Expr:
+    function = documents.object_of if len(arrays) == 2 else documents.object_of_pairs
+    return _as(type_, in_python(function, TEXT, *(call("unnest", array) for array in arrays)).sql)
+
+
+def _aggregate_array(type_: SqlType, over: Aggregator, value: Expr) -> str:
+    items = each(Expr(over("list", value), array_of(value.type)), lambda item: Expr(_or_null(item, type_), TEXT))
+    if type_ == JSONB or value.type.name not in ("array", "struct"):
+        return _array(items.sql, ", ")
+    lines = "lambda item, place: if(place > 1 AND item <> 'null', '\n ', '') || item"
+    return _array(f"list_transform({items.sql}, {lines})", ", ")
+
+
+def _aggregate_object(type_: SqlType, over: Aggregator, key: Expr, value: Expr) -> Expr:
+    # The key is checked after FILTER has had its say.
+    pairs = over("list", f"{{key: {key.sql}, value: {value.sql}}}")
+    null_state = SqlState.INVALID_PARAMETER_VALUE if type_ == JSONB else SqlState.NULL_VALUE_NOT_ALLOWED
+    texts = _key(Expr("struct_extract(pair, 'key')", key.type), null_state), _or_null(Expr("struct_extract(pair, 'value')", value.type), JSON)
+    return _as(type_, f"""('{{ ' || pivot_joined(list_transform({pairs}, lambda pair: {" || ' : ' || ".join(texts)}), ', ') || ' }}')""")
+
+
+def _container_to_json(name: str, value: Expr, pretty: Expr) -> str:
+    if value.type.name != ("array" if name == "array_to_json" else "struct"):
+        raise no_match(name, [value])
+    if pretty.value is False:
+        return _json_text(value, JSON)
+    return f"CASE {pretty.sql} WHEN true THEN {_json_text(value, JSON, _NEW_LINE)} WHEN false THEN {_json_text(value, JSON)} END"
+
+
+_NEW_LINE = ",\n "
+for _type in (JSON, JSONB):
+    _name = _type.name
+    define(f"to_{_name}(anyelement) -> {_name}", partial(_json_text, type_=_type))
+    for _parameters in ("", "any..."):
+        define(f"{_name}_build_object({_parameters}) -> {_name}", partial(_build_object, _type))
+        define(f"{_name}_build_array({_parameters}) -> {_name}", partial(_build_array, _type))
+    for _parameters in ("text[]", "text[], text[]"):
+        define(f"{_name}_object({_parameters}) -> {_name}", partial(_from_texts, _type))
+    define_aggregate(f"{_name}_agg(anyelement) -> {_name}", partial(_aggregate_array, _type))
+    define_aggregate(f"{_name}_object_agg(any, any) -> {_name}", partial(_aggregate_object, _type))
+    define(
+        f"{_name}_strip_nulls({_name}) -> {_name}",
+        lambda value: in_python(documents.without_nulls, value.type, value, constant(value.type == JSONB, BOOL)),
+    )
+for _name in ("array_to_json", "row_to_json"):
+    define(f"{_name}(any, bool = false) -> json", partial(_container_to_json, _name))
+
+_EDIT = "jsonb_in jsonb, path text[], replacement jsonb"
+define_in_python("-(jsonb, text) -> jsonb", documents.without_key)
+define_in_python("-(jsonb, text[]) -> jsonb", documents.without_keys)
+define_in_python("-(jsonb, int4) -> jsonb", documents.without_index)
+define_in_python("#-(jsonb, text[]) -> jsonb", documents.without_path)
+define_in_python("|| jsonb_concat(jsonb, jsonb) -> jsonb", documents.concatenated)
+define_in_python("jsonb_pretty(jsonb) -> text", documents.pretty)
+define_in_python(f"jsonb_set({_EDIT}, create_if_missing bool = true) -> jsonb", documents.with_value)
+define_in_python(f"jsonb_insert({_EDIT}, insert_after bool = false) -> jsonb", documents.with_inserted)
+define_in_python(
+    f"jsonb_set_lax({_EDIT}, create_if_missing bool = true, null_value_treatment text = use_json_null) -> jsonb",
+    documents.with_value_or_null,
+)
