@@ -52,6 +52,7 @@ secrets:
 server:
   bind: 127.0.0.1:5432
   max_connections: 500
+  #http: 127.0.0.1:5480
   #tls:
   #  cert: ./server.crt
   #  key: ./server.key
@@ -68,6 +69,17 @@ users:
 #metastore:
 #  kind: file
 #  path: ./metastore.yaml
+
+# Places that files are dropped into, for storage rules to load. A queue brings S3's events between listings.
+#volumes:
+#  bronze.partners.drops:
+#    location: s3://example-drops/
+#    queue: https://sqs.us-east-1.amazonaws.com/123456789012/drops
+#    poll_interval: 5m
+
+# With `required`, a rule that is switched on, or that acts in a new way, waits for a second admin.
+#storage_rules:
+#  approval: required
 
 # A size, or a share of the machine's or the container's memory. A query that needs more spills to disk.
 memory: 80%

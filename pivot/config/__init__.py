@@ -15,6 +15,7 @@ from pivot.config.settings import (
     SourcesDatastoreConfig,
     TlsConfig,
     UserConfig,
+    VolumeConfig,
 )
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "SourcesDatastoreConfig",
     "TlsConfig",
     "UserConfig",
+    "VolumeConfig",
     "load_config",
     "shell_config",
 ]

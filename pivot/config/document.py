@@ -65,18 +65,21 @@ class _ShallowLoader(yaml.SafeLoader):
 
 
 def read_document(path: Path) -> Document:
-    document = Document(str(path), {}, {})
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return parse_document(str(path), file.read(MAX_BYTES + 1))
     except OSError as error:
-        raise document.error((), f"cannot read the file: {error.strerror}") from None
+        raise Document(str(path), {}, {}).error((), f"cannot read the file: {error.strerror}") from None
+
+
+def parse_document(name: str, data: bytes) -> Document:
+    document = Document(name, {}, {})
     if len(data) > MAX_BYTES:
         raise document.error((), f"the file is larger than the limit of {MAX_BYTES // 1024} KiB")
     root = _compose(document, _decode(document, data))
     values = _convert(document, root, ()) if root else None
     if not isinstance(values, dict | None):
-        raise document.error((), "expected keys and their values, such as `datastores:`")
+        raise document.error((), "expected keys and their values, each written as `key: value`")
     document.values.update(values or {})
     return document
 

@@ -20,6 +20,7 @@ from pivot.config.settings import (
 )
 from pivot.config.sources import load_sources
 from pivot.config.validation import validate
+from pivot.model.location import Location
 
 _WITHOUT_A_FILE = {
     "datastores": {"local": {"kind": "pivot", "location": "./pivot-data", "default": True}},
@@ -92,6 +93,7 @@ def _build(main: Document, source: Path | None) -> Config:
     _check_scopes(config, origins)
     _check_users(config, origins)
     _check_caches(config, main)
+    _check_volumes(config, main)
     return config.model_copy(update={"warnings": tuple(_warnings(config, [document for document, _ in parts]))})
 
 
@@ -148,6 +150,27 @@ def _check_caches(config: Config, main: Document) -> None:
     for key, size in {"hot_cache": config.hot_cache_bytes, "result_cache": config.result_cache_bytes}.items():
         if size >= config.memory_bytes:
             raise main.error((key,), f"must be less than memory, which is {config.memory_bytes >> 20}m")
+
+
+def _check_volumes(config: Config, main: Document) -> None:
+    """Rules move what they find in a volume and writers upload to it, so it must hold nothing of Pivot's own."""
+    own = {
+        f'the datastore "{name}"': datastore.location
+        for name, datastore in config.datastores.items()
+        if isinstance(datastore, PivotDatastoreConfig)
+    }
+    paths = {
+        "the configuration file": config.source,
+        "the metastore file": config.metastore and config.metastore.path,
+        "spill_directory": config.spill_directory,
+        "disk_cache": config.disk_cache and config.disk_cache.dir,
+    }
+    own |= {what: Location.parse(str(path)) for what, path in paths.items() if path}
+    for name, volume in config.volumes.items():
+        for what, place in own.items():
+            one, other = volume.location.resolved(), place.resolved()
+            if one.contains(other) or other.contains(one):
+                raise main.error(("volumes", name, "location"), f"it overlaps {what}: give it a folder of its own")
 
 
 def _warnings(config: Config, documents: list[Document]) -> Iterator[str]:

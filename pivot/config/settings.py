@@ -27,6 +27,7 @@ from pivot.config.secrets import Secret
 from pivot.config.units import Share, parse_share, parse_size
 
 DEFAULT_USER = "pivot"
+DEFAULT_POLL_INTERVAL = 10.0
 MINIMUM_MEMORY = "16m"  # DuckDB cannot scan a Parquet file in less
 _RESERVED_NAMES = ("system", "pg_catalog", "information_schema", "pg_temp")
 _VERIFIER = re.compile(r"SCRAM-SHA-256\$[1-9][0-9]{0,8}:[A-Za-z0-9+/]+=*\$[A-Za-z0-9+/]{43}=:[A-Za-z0-9+/]{43}=")
@@ -133,6 +134,22 @@ class DiskCacheConfig(Section):
     size: Size
 
 
+class VolumeConfig(Section):
+    location: AnyLocation
+    queue: HttpUrl | None = None
+    poll_interval: Annotated[Duration, Field(ge=0.01, le=86_400)] = DEFAULT_POLL_INTERVAL
+
+    @model_validator(mode="after")
+    def _queue_needs_s3(self) -> Self:
+        if self.queue and self.location.scheme != "s3":
+            raise ValueError("only a volume in S3 can have a queue")
+        return self
+
+
+class StorageRulesConfig(Section):
+    approval: Literal["required", "off"] = "required"
+
+
 class Entries(Section):
     """What the metastore file can hold, as the configuration file can."""
 
@@ -156,6 +173,8 @@ class Settings(Entries):
     disk_cache: DiskCacheConfig | None = None
     server: ServerConfig = Field(default_factory=ServerConfig)
     metastore: MetastoreConfig | None = None
+    volumes: dict[Name, VolumeConfig] = {}
+    storage_rules: StorageRulesConfig = Field(default_factory=StorageRulesConfig)
 
     @field_validator("memory")
     @classmethod

@@ -78,15 +78,16 @@ def _unknown_key(root: type[BaseModel], document: Document, key: Key, tag: objec
         return document.error_at(document.lines.get(tuple(key)), key[:-1], cause)
     if root is Entries and len(key) == 1 and name in Settings.model_fields:
         return document.error(key, "this key belongs in the configuration file, not the metastore file")
-    if close := get_close_matches(name.lower(), known, n=1):
-        return document.error(key, f'unknown key; did you mean "{close[0]}"?')
+    folded = {one.lower(): one for one in known}
+    if close := get_close_matches(name.lower(), folded, n=1):
+        return document.error(key, f'unknown key; did you mean "{folded[close[0]]}"?')
     return document.error(key, f"unknown key; the keys here are {', '.join(known)}")
 
 
 def _section_at(model: type[BaseModel], key: Key, tag: object) -> type[BaseModel]:
     if not key:
         return model
-    annotation = model.model_fields[str(key[0])].annotation
+    annotation = dict(zip(keys_of(model), model.model_fields.values(), strict=True))[str(key[0])].annotation
     candidates = sections(annotation)
     if key[0] in _TAGS:
         candidates = [section for section in candidates if section.model_fields[_TAGS[str(key[0])]].default == tag]
