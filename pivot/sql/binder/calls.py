@@ -131,7 +131,7 @@ def _lookups(name: str, scope: Scope) -> list[Overload]:
             for index in range(len(lookup.relations)):
                 template = template.replace(f"{{r{index}}}", f"{{{len(arguments) + index}}}")
             tables = [_whole_table(relation, scope) for relation in lookup.relations]
-            change = marks.VOLATILE if lookup.volatile else marks.STABLE
+            change = marks.VOLATILE + marks.EFFECT if lookup.volatile else marks.STABLE
             return change + marks.SUBQUERY * ("SELECT" in template.upper()) + fill(template, *arguments, *tables)
 
         return Overload(name, lookup.parameters, lookup.returns, body, Kind.SET if lookup.returns_set else Kind.SCALAR)

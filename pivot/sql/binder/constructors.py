@@ -13,14 +13,11 @@ from pivot.sql.binder.scope import Scope
 from pivot.sql.dialect.nodes import Reference
 from pivot.sql.dialect.type_names import checked_struct
 from pivot.sql.typed.casts import coerce, conform, dimensions, known, pack, settled, unify
-from pivot.sql.typed.expr import Expr, constant, failure, fill, typed
+from pivot.sql.typed.expr import Expr, constant, fill, rectangular, typed
 from pivot.sql.typed.kinds import VECTORS, Context, can_cast, shown
 from pivot.sql.typed.overloads import call
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)\s*")
-_RAGGED = failure(
-    SqlState.ARRAY_SUBSCRIPT_ERROR, "multidimensional arrays must have array expressions with matching dimensions"
-)
 
 
 def bind_array(node: exp.Expr, scope: Scope, element: SqlType | None = None) -> Expr:
@@ -45,10 +42,7 @@ def array_of_items(items: list[Expr]) -> Expr:
     items = unify(items, "ARRAY")
     type_ = array_of(items[0].type)
     sql = f"CAST([{', '.join(item.sql for item in items)}] AS {type_.duckdb})"
-    if items[0].type.name != "array":
-        return Expr(sql, type_, items=tuple(items))
-    lengths = "list_distinct(list_transform({0}, lambda part: coalesce(len(part), 0)))"
-    return Expr(fill(f"CASE WHEN len({lengths}) > 1 THEN {_RAGGED} ELSE {{0}} END", sql), type_)
+    return rectangular(Expr(sql, type_, items=tuple(items)))
 
 
 def bind_row(node: exp.Expr, scope: Scope) -> Expr:

@@ -51,12 +51,21 @@ class Query:
                 slot.source = source
             items.append(marks.mark(marks.OPTIONAL, slot.number) if slot.source else value.sql)
             columns.append(Named(name, slot.read(value.type)))
-        return self.sql(items), columns
+        return _with_effects(self.sql(items), items), columns
 
     def selecting(self, values: Sequence[Expr]) -> Query:
         return replace(
             self, outputs=[Named(output.name, value) for output, value in zip(self.outputs, values, strict=True)]
         )
+
+
+def _with_effects(sql: str, items: Sequence[str]) -> str:
+    """DuckDB would drop an output that nothing reads, even a call of set_config() or pg_cancel_backend()."""
+    reads = [f"invoke(lambda v: true, k{place})" for place, item in enumerate(items) if marks.EFFECT in item]
+    if not reads:
+        return sql
+    names = name_list([f"k{place}" for place in range(len(items))])
+    return f"SELECT * FROM ({sql}) AS effects{names} WHERE {' AND '.join(reads)}"
 
 
 def name_list(names: Sequence[str]) -> str:

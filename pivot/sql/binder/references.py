@@ -98,7 +98,8 @@ def expand(node: exp.Expr, scope: Scope) -> list[Named]:
     if isinstance(node, FieldOf) and node.args.get("field") is None:
         return _expanded(scope.bind(node.this))
     if not (isinstance(node, Reference) and node.args.get("star")):
-        return [Named(default_name(node), scope.bind(node.this if isinstance(node, exp.Alias) else node))]
+        value = scope.bind(node.this if isinstance(node, exp.Alias) else node)
+        return [Named(value.name if value.name and isinstance(node, exp.Subquery) else default_name(node), value)]
     if not node.this:
         if not scope.names.ranges and not scope.names.columns:
             raise PivotError(

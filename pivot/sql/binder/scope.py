@@ -98,6 +98,11 @@ class Scope:
             yield scope
             scope = scope.parent
 
+    def is_read_by(self, sql: str) -> bool:
+        """Whether a fragment reads a column of this query or of one around it."""
+        levels = {scope.level for scope in self.outwards()}
+        return any(slot.level in levels for slot in self.statement.slots_in(sql))
+
     def column(self, name: str) -> Expr | None:
         return next((found for scope in self.outwards() if (found := only(scope.names.columns, name))), None)
 

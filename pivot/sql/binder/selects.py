@@ -138,8 +138,7 @@ def finish(node: exp.Expr, rows: Rows) -> Query:
     ties = limit is not None and bool(node.args["limit"].args.get("limit_options"))
     if ties and not rows.order:
         raise PivotError(SqlState.SYNTAX_ERROR, "WITH TIES cannot be specified without ORDER BY clause")
-    outer_levels = {outer.level for outer in scope.outwards()}
-    correlated = any(slot.level in outer_levels for slot in scope.statement.slots_in(f"{limit}{offset}"))
+    correlated = scope.is_read_by(f"{limit}{offset}")
     if rows.distinct:
         _remove_duplicates(rows)
     else:

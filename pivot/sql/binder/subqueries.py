@@ -10,7 +10,7 @@ from pivot.sql.binder.query import Query
 from pivot.sql.binder.scope import Scope
 from pivot.sql.typed.casts import pack
 from pivot.sql.typed.comparison import Comparison, comparable_with_rows, compare, is_row, negation
-from pivot.sql.typed.expr import Expr, typed
+from pivot.sql.typed.expr import Expr, rectangular, typed
 from pivot.sql.typed.marks import SUBQUERY
 
 
@@ -27,7 +27,7 @@ def _bound(node: exp.Expr, scope: Scope, columns: int = 1) -> Query:
 
 def bind_scalar(node: exp.Expr, scope: Scope) -> Expr:
     query = _bound(node, scope)
-    return Expr(f"({SUBQUERY}{query.sql()})", query.outputs[0].value.type)
+    return Expr(f"({SUBQUERY}{query.sql()})", query.outputs[0].value.type, name=query.outputs[0].name)
 
 
 def bind_exists(node: exp.Expr, scope: Scope) -> Expr:
@@ -37,14 +37,15 @@ def bind_exists(node: exp.Expr, scope: Scope) -> Expr:
 
 def bind_array(node: exp.Expr, scope: Scope) -> Expr:
     query = _bound(node, scope)
-    return typed(f"ARRAY({SUBQUERY}{query.sql()})", array_of(query.outputs[0].value.type))
+    return rectangular(typed(f"ARRAY({SUBQUERY}{query.sql()})", array_of(query.outputs[0].value.type)))
 
 
 def quantified(op: Comparison, left: Expr, node: exp.Expr, scope: Scope, every: bool) -> Expr:
     """`left op ANY (query)`, or ALL."""
     subjects = list(left.items or ()) if is_row(left) else [left]
     query = _bound(node, scope, len(subjects))
-    if len(subjects) > 1 and op != ("<>" if every else "="):
+    # DuckDB takes several columns only for an IN that reads nothing from outside.
+    if len(subjects) > 1 and (op != ("<>" if every else "=") or scope.is_read_by(query.sql())):
         return _row_by_row(op, left, query, scope, every)
     pairs = [
         comparable_with_rows(op, subject, output.value) for subject, output in zip(subjects, query.outputs, strict=True)

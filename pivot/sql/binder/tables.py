@@ -160,6 +160,8 @@ def _join(left: Source, right: Source, node: exp.Expr, scope: Scope) -> Source:
     test = None
     if shared:
         test, names.columns = _using(shared, left.names.columns, right.names.columns, side)
+        if alias := node.meta_get("alias"):
+            names += Names([Range(alias, names.columns[: len(shared)])])
     elif node.args.get("on"):
         scope.level.clause = "JOIN conditions"
         test = bind_condition(node.args["on"], scope.seeing(names), "JOIN/ON")

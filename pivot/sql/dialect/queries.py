@@ -138,6 +138,7 @@ class PivotParser(OperandGrammar):
         join = placed(exp.Join(this=self.from_item(), side=side), start)
         if self.accept("using"):
             join.set("using", self.wrapped_list(self.identifier))
+            join.meta["alias"] = self.name() if self.accept("as") else None
         else:
             self.expect("on")
             join.set("on", self.value())

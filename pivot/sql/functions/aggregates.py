@@ -9,7 +9,7 @@ from pivot.model.types import INT8, INTERVAL, MAX_PRECISION, NUMERIC, array_of, 
 from pivot.sql.typed import decimals
 from pivot.sql.typed.casts import coerce
 from pivot.sql.typed.comparison import require_order
-from pivot.sql.typed.expr import Expr, typed
+from pivot.sql.typed.expr import Expr, rectangular, typed
 from pivot.sql.typed.helpers import python_function
 from pivot.sql.typed.kinds import unconstrained
 from pivot.sql.typed.overloads import call
@@ -67,9 +67,8 @@ for _name in ("min", "max"):
 
 
 def _array_agg(over: Aggregator, value: Expr) -> Expr:
-    return typed(
-        over("list", value), array_of(value.type if value.type.name == "bpchar" else unconstrained(value.type))
-    )
+    element = value.type if value.type.name == "bpchar" else unconstrained(value.type)
+    return rectangular(typed(over("list", value), array_of(element)))
 
 
 def _string_agg(over: Aggregator, value: Expr, separator: Expr) -> str:

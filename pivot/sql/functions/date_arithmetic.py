@@ -19,12 +19,19 @@ _either_way("date", "time", "timestamp", "{0} + {1}")
 _either_way("date", "interval", "timestamp", "{0} + {1}")
 define("-(date, int4) -> date", "{0} - {1}")
 define("-(date, interval) -> timestamp", "{0} - {1}")
-for _type in ("timestamp", "timestamptz", "time"):
+for _type in ("timestamp", "time"):
     _either_way(_type, "interval", _type, "{0} + {1}")
     define(f"-({_type}, interval) -> {_type}", "{0} - {1}")
 define("+(interval, interval) -> interval", "{0} + {1}")
 define("-(interval, interval) -> interval", "{0} - {1}")
 define("-(interval) -> interval", "- {0}")
+
+# Months and days move the wall clock. DuckDB's own sum picks the other of the two moments in a repeated hour.
+_CALENDAR = "(to_months(CAST(year({1}) * 12 + month({1}) AS INTEGER)) + to_days(CAST(day({1}) AS INTEGER)))"
+_MOVED = f"""CASE WHEN year({{1}}) = 0 AND month({{1}}) = 0 AND day({{1}}) = 0 THEN {{0}} ± {{1}}
+    ELSE CAST(CAST({{0}} AS TIMESTAMP) ± {_CALENDAR} AS TIMESTAMPTZ) ± ({{1}} - {_CALENDAR}) END"""
+_either_way("timestamptz", "interval", "timestamptz", _MOVED.replace("±", "+"))
+define("-(timestamptz, interval) -> timestamptz", _MOVED.replace("±", "-"))
 
 _INFINITE = failure(SqlState.DATETIME_FIELD_OVERFLOW, "cannot subtract infinite dates or timestamps")
 _UNLESS_INFINITE = f"CASE WHEN isinf({{0}}) OR isinf({{1}}) THEN {_INFINITE} ELSE %s END"

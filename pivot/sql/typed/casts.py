@@ -32,9 +32,11 @@ _DIGITS_EXACT_IN_A_DOUBLE = 15
 _DIGITS_SAFE_TO_MULTIPLY_BARE = 9
 _NOT_FINITE = failure(SqlState.FEATURE_NOT_SUPPORTED, "NaN or infinity as a numeric is not supported")
 _OVERFLOW = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "numeric field overflow")
+_NOT_AN_OID = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "OID out of range")
 _OFFSET = r"regexp_extract(CAST({0} AS VARCHAR), '[-+][\d:]+$')"
 _TEMPLATES = {
     ("int4", "bool"): "{0} <> 0",
+    ("int8", "oid"): f"CASE WHEN {{0}} NOT BETWEEN 0 AND 4294967295 THEN {_NOT_AN_OID} ELSE {{0}} END",
     ("int4", "oid"): "CAST({0} AS BIGINT) & 4294967295",
     ("oid", "int4"): "({0} + 2147483648) % 4294967296 - 2147483648",
     ("int4", "char"): "chr({0})",
@@ -224,7 +226,9 @@ def _to_scalar(value: Expr, target: SqlType) -> Expr:
     source = value.type
     if source.name == target.name:
         return value.retyped(target)
-    if (source.name, target.name) in _TEMPLATES and not (value.constant and target.name == "oid"):
+    if target.name == "oid" and isinstance(value.value, int) and 0 <= value.value < 1 << 32:
+        return constant(value.value, target)
+    if (source.name, target.name) in _TEMPLATES:
         return typed(fill(_TEMPLATES[source.name, target.name], value), target)
     if source.name == "time" and target.name == "timetz":
         raise unsupported("a cast from time to time with time zone")

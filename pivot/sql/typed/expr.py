@@ -41,6 +41,7 @@ class Expr:
     if_true: Predicate = ANYTHING
     if_false: Predicate = ANYTHING
     position: int | None = None
+    name: str | None = None  # of a scalar subquery's column
 
     @property
     def value(self) -> Value:
@@ -124,6 +125,16 @@ def field_of(struct: Expr, index: int) -> Expr:
         return struct.items[index]
     name, type_ = struct.type.fields[index]
     return Expr(f"struct_extract({struct.sql}, {quote_text(name)})", type_)
+
+
+def rectangular(array: Expr) -> Expr:
+    """An array that was put together from arrays, which in PostgreSQL must all have one length."""
+    if array.type.element.name != "array":
+        return array
+    ragged = failure(SqlState.ARRAY_SUBSCRIPT_ERROR, "the arrays inside an array must have matching dimensions")
+    lengths = "list_distinct(list_transform({0}, lambda part: coalesce(len(part), 0)))"
+    template = f"CASE WHEN len({lengths}) > 1 THEN {ragged} WHEN {lengths} = [0] THEN [] ELSE {{0}} END"
+    return Expr(fill(template, array), array.type)
 
 
 def each(array: Expr, convert: Callable[[Expr], Expr]) -> Expr:

@@ -24,6 +24,7 @@ def mark(kind: str, number: int = 0) -> str:
 NOW = mark("n")  # the transaction's time, a timestamptz
 STABLE = mark("t")  # what follows may differ from one statement to the next
 VOLATILE = mark("v")  # what follows may differ from one call to the next
+EFFECT = mark("e")  # what follows must be evaluated even if its value is not needed
 SUBQUERY = mark("q")
 
 

@@ -108,3 +108,7 @@ ROW(1, 'a b', NULL, true, ARRAY[1, 2]), (ROW(1, 2)).f2
 -- DuckDB rounds, or turns to floats, where two decimals together need more than 38 digits.
 SELECT 1.23::numeric(38,2) IN (SELECT 1.234::numeric(38,18)), 1.23::numeric(38,2) < ANY (SELECT 1.234::numeric(38,18)), 1::int8 IN (SELECT 1.0000000000000000000000001)
 SELECT x IN (1.234::numeric(38,18), 5), x = ANY (ARRAY[y]), x % y = 1.23, greatest(x, y) > x FROM (VALUES (1.23::numeric(38,2), 1.234::numeric(38,18))) v (x, y)
+-- Summer time's repeated and skipped hours
+setup: SET TIME ZONE 'Europe/Paris'
+timestamptz '2024-10-27 02:30', timestamptz '2024-03-31 02:30', timestamptz '2024-10-26 02:30' + interval '1 day', timestamptz '2024-03-30 02:30' + interval '1 day'
+timestamptz '2024-10-27 02:30+02' + interval '10 minutes', timestamptz '2024-03-31 00:30' + interval '1 day 2 hours', timestamptz '2024-04-01 02:30' - interval '1 day 2 hours', timestamptz 'infinity' - interval '1 day'

@@ -185,3 +185,14 @@ SELECT * FROM (SELECT DISTINCT ON (b) b, a FROM t ORDER BY b, a DESC) s WHERE a 
 SELECT DISTINCT j FROM (VALUES ('{"a":1,"b":2}'::jsonb), ('{"b": 2, "a": 1}')) s (j)
 SELECT DISTINCT j FROM (VALUES ('1'::json), ('2')) s (j)
 refused: SELECT a FROM t FOR UPDATE
+
+-- Odds and ends
+SELECT j.*, t.b FROM t JOIN u USING (a) AS j
+SELECT (SELECT * FROM (SELECT 1 AS z) s), (VALUES (1)), 1 = ANY (VALUES (1))
+SELECT a, b, (a, b) IN (SELECT i.a, i.b FROM t i WHERE i.c <= t.c) FROM t
+SELECT count(*) FROM (SELECT set_config('application_name', 'unread', false)) s
+SELECT current_setting('application_name')
+SELECT bool_and(p = q) FROM (SELECT r AS p, r AS q FROM (SELECT random() AS r FROM t) s) s
+SELECT array_agg(x) FROM (VALUES (ARRAY[1]), (ARRAY[1, 2])) v (x)
+SELECT ARRAY[ARRAY[]::int[]], ARRAY(SELECT ARRAY[a] FROM t ORDER BY a)
+SELECT 5000000000::oid
