@@ -5,18 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from pivot.execution.arrow_types import arrow_type
 from pivot.model.types import Field, SqlType
-
-_ARROW_TYPES = {
-    "bool": pa.bool_(),
-    "int4": pa.int32(),
-    "int8": pa.int64(),
-    "float8": pa.float64(),
-    "text": pa.string(),
-    "jsonb": pa.string(),
-    "json": pa.string(),
-    "timestamptz": pa.timestamp("us", "UTC"),
-}
 
 
 class Outcome:
@@ -81,8 +71,4 @@ def listed(tag: str, columns: tuple[Field, ...], rows: Iterable[Sequence[object]
 def _arrow_array(type_: SqlType, values: Sequence[Any]) -> pa.Array:
     if type_.name == "timestamptz":
         values = [None if seconds is None else round(seconds * 1e6) for seconds in values]
-    return pa.array(values, _arrow_type(type_))
-
-
-def _arrow_type(type_: SqlType) -> pa.DataType:
-    return pa.list_(_arrow_type(type_.element)) if type_.name == "array" else _ARROW_TYPES[type_.name]
+    return pa.array(values, arrow_type(type_))

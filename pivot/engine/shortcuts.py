@@ -8,37 +8,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from pivot.engine.binding import TableScan, evaluator_for, snapshot_of
+from pivot.engine.given_values import selected_row
 from pivot.engine.names import Found
+from pivot.execution.arrow_types import arrow_type
 from pivot.execution.counting import total_rows
 from pivot.execution.pruning import files_fully_matching, prune
 from pivot.model.snapshot import Bounds, Column, DataFile
-from pivot.model.types import BARE_NUMERIC_SCALE, MAX_PRECISION, SqlType, Value
+from pivot.model.types import Value
 from pivot.sql import shapes
 from pivot.sql.dialect.nodes import table_name
 from pivot.sql.plan import Plan
 from pivot.sql.statements import Query
-from pivot.values import parse_text
 
 if TYPE_CHECKING:
     from pivot.engine.session import Session
 
-# The types whose Values Arrow takes as they are.
-_PLAIN = {
-    "bool": pa.bool_(),
-    "int2": pa.int16(),
-    "int4": pa.int32(),
-    "int8": pa.int64(),
-    "float8": pa.float64(),
-    "text": pa.string(),
-    "varchar": pa.string(),
-    "bytea": pa.binary(),
-}
 # The types whose bounds are in their own order. Floats are left out for the sake of -0 and NaN.
-_ORDERED = {name: _PLAIN[name] for name in ("int2", "int4", "int8", "text", "varchar")} | {
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us"),
-    "timestamptz": pa.timestamp("us", "UTC"),
-}
+_ORDERED = {"int2", "int4", "int8", "numeric", "text", "varchar", "date", "timestamp", "timestamptz"}
 
 
 class Answer(NamedTuple):
@@ -48,23 +34,9 @@ class Answer(NamedTuple):
 
 def known_answer(session: Session, query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
     if not plan.scans:
-        return _echo(query, plan, values)
+        arrays = selected_row(query, [column.type for column in plan.columns], plan.parameters, values)
+        return None if arrays is None else Answer(_row(arrays))
     return _from_metadata(session, query, plan, values) if len(plan.scans) == 1 else None
-
-
-def _echo(query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
-    """Pools and health checks send these all day."""
-    items = shapes.bare_values(query.tree)
-    if items is None or len(values) < len(plan.parameters):
-        return None
-    arrays = []
-    for item, (_, type_) in zip(items, plan.columns, strict=True):
-        if type_.name not in _PLAIN or type_.precision is not None:
-            return None
-        arrays.append(
-            pa.array([values[item] if isinstance(item, int) else parse_text(type_, item)], _PLAIN[type_.name])
-        )
-    return Answer(_row(arrays))
 
 
 def _from_metadata(session: Session, query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
@@ -101,7 +73,8 @@ def _count(files: Sequence[DataFile], column: Column | None) -> pa.Array | None:
 
 
 def _extreme(files: Sequence[DataFile], column: Column, function: str) -> pa.Array | None:
-    arrow_type = _ordered_type(column.type)
+    if column.type.name not in _ORDERED:
+        return None
     ends: list[Any] = []
     for file in files:
         bounds = _bounds(file, column)
@@ -110,7 +83,7 @@ def _extreme(files: Sequence[DataFile], column: Column, function: str) -> pa.Arr
         elif bounds.null_count is None or bounds.null_count != file.rows:
             return None
     pick = min if function == "min" else max
-    return None if arrow_type is None else pa.array([pick(ends) if ends else None], arrow_type)
+    return pa.array([pick(ends) if ends else None], arrow_type(column.type))
 
 
 def _bounds(file: DataFile, column: Column) -> Bounds:
@@ -120,12 +93,6 @@ def _bounds(file: DataFile, column: Column) -> Bounds:
     if value is None or not file.rows:
         return Bounds(null_count=file.rows)
     return Bounds(value, value, 0, exact=True)
-
-
-def _ordered_type(type_: SqlType) -> pa.DataType | None:
-    if type_.name == "numeric":
-        return pa.decimal128(MAX_PRECISION, BARE_NUMERIC_SCALE if type_.scale is None else type_.scale)
-    return _ORDERED.get(type_.name)
 
 
 def _row(arrays: Sequence[pa.Array]) -> pa.RecordBatch:

@@ -152,7 +152,7 @@ class Transaction:
         self.stage(datastore, replace(staged, depends_on_all_rows=staged.depends_on_all_rows or depends_on_all_rows))
 
     def buffer_rows(self, datastore: WritableDatastore, table: TableEntry, operation: str, rows: pa.Table) -> None:
-        rows = rows.rename_columns([f"c{n}" for n in range(rows.num_columns)])
+        """`rows` has the columns c0, c1, …, each of its table column's `arrow_type`."""
         staged = self.staged(datastore, table).buffering(rows).noting(operation)
         self.stage(datastore, staged)
         if staged.buffered_bytes > BUFFERED_BYTES:

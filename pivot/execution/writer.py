@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pivot.execution.errors import translated
+from pivot.execution.small_files import is_small_and_plain, write_small_file
 from pivot.execution.spilling import spill_early
 from pivot.execution.written_bounds import bounds_of
 from pivot.model.catalog import WritableDatastore, WrittenFile
@@ -83,7 +84,16 @@ def write_query(
 def write_rows(
     cursor: duckdb.DuckDBPyConnection, datastore: WritableDatastore, snapshot: Snapshot, rows: pa.Table
 ) -> WriteResult:
-    """The same for rows that DuckDB has already cast and handed over."""
+    """The same for rows that are already cast and checked."""
+    if is_small_and_plain(snapshot.definition, rows):
+        path = datastore.staging_directory / uuid.uuid4().hex
+        try:
+            with translated():
+                file = datastore.store_file(snapshot, write_small_file(snapshot.definition, rows, path))
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        return WriteResult((file,), rows.num_rows)
     cursor.register("new_rows", rows.combine_chunks())
     try:
         return write_query(cursor, datastore, snapshot, "FROM new_rows")

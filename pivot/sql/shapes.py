@@ -25,20 +25,9 @@ def summaries(tree: exp.Expr) -> list[Summary] | None:
     return None if None in found else list(filter(None, found))
 
 
-def bare_values(tree: exp.Expr) -> list[int | str] | None:
-    """For `SELECT $1, 'a', 2`: each parameter's index and each constant's text. None for any other query."""
-    if not _is_select_of(tree):
-        return None
-    values: list[int | str] = []
-    for item in tree.expressions:
-        match item.unalias():
-            case exp.Parameter() as parameter:
-                values.append(parameter.this - 1)
-            case exp.Literal() as literal:
-                values.append(literal.this)
-            case _:
-                return None
-    return values
+def bare_select_list(tree: exp.Expr) -> list[exp.Expr] | None:
+    """The items of a SELECT that has nothing else; None for any other query."""
+    return [item.unalias() for item in tree.expressions] if _is_select_of(tree) else None
 
 
 def _summary(item: exp.Expr) -> Summary | None:

@@ -10,11 +10,13 @@ from sqlglot import exp
 
 from pivot.engine.binding import GivenRows, bind
 from pivot.engine.changes import Target, append_query, apply_change, open_target
+from pivot.engine.given_values import inserted_rows
 from pivot.engine.handlers.registry import Call, Description, describes, handles
 from pivot.engine.names import Found
 from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
 from pivot.engine.running import cursor_for
+from pivot.execution.arrow_types import arrow_type
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, TableName
 from pivot.model.snapshot import Column
@@ -53,14 +55,25 @@ def change_rows(call: Call[st.RowChange]) -> Outcome:
         take_turn=not inserts_only,
         hold_off_appends=isinstance(statement, st.Insert | st.Merge),
     )
-    change = session.engine.plans.change(session, statement, call.types, call.values)
+    if isinstance(statement, st.Insert):
+        columns = session.transaction.definition(target.datastore, target.entry).columns
+        if (rows := inserted_rows(statement, columns, call.types, call.values)) is not None:
+            session.transaction.buffer_rows(target.datastore, target.entry, operation, rows)
+            return Outcome(f"{tag} {rows.num_rows}", rows_changed=rows.num_rows)
 
+    change = session.engine.plans.change(session, statement, call.types, call.values)
     if change.appends_only and isinstance(statement, st.Insert) and isinstance(statement.source, tuple):
         query = bind(session, change.plan, call.values)
         with cursor_for(session, query) as cursor:
             rows = cursor.sql(query.sql, params=query.parameters or None).to_arrow_table()
         width = len(change.target.columns)
-        session.transaction.buffer_rows(target.datastore, target.entry, operation, rows.select(range(width)))
+        # Rows from connections in different time zones must be alike to share a file.
+        alike = [
+            values.cast(arrow_type(column.type))
+            for values, column in zip(rows.columns, change.target.columns, strict=False)
+        ]
+        new_rows = pa.Table.from_arrays(alike, [f"c{n}" for n in range(width)])
+        session.transaction.buffer_rows(target.datastore, target.entry, operation, new_rows)
         returned = rows.select(range(width, rows.num_columns)).to_batches() if change.returning else ()
         return Outcome(f"{tag} {rows.num_rows}", change.returning, returned, rows_changed=rows.num_rows)
     if change.appends_only and change.returning is None:

@@ -150,3 +150,29 @@ ROLLBACK
 SELECT * FROM undone
 DISCARD TEMP
 SELECT * FROM emptied
+
+-- constants are stored as PostgreSQL stores them
+CREATE TABLE t (a int2 NOT NULL, b numeric(5,2), c varchar(3), d date, e timestamp, f timestamptz, g uuid, h bool, i float8, j bytea)
+SET TIME ZONE 'Asia/Tokyo'
+INSERT INTO t VALUES (1, 1.005, 'ab  ', '2026-01-02', '2026-01-02 03:04:05.678+09', '2026-01-02 03:04:05+01', 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', true, '1.5', '\x00')
+INSERT INTO t (f, a) VALUES ('2026-01-02 03:04:05', '2'), ('2026-01-02', 3)
+INSERT INTO t (a, d, e, i) VALUES (4.5, 'infinity', '0001-01-01 BC', 'NaN')
+INSERT INTO t VALUES (32768)
+INSERT INTO t VALUES (true)
+INSERT INTO t VALUES (NULL)
+INSERT INTO t (b) VALUES (1)
+INSERT INTO t (a, a) VALUES (1, 2)
+INSERT INTO t (a, b) VALUES (1)
+INSERT INTO t (a, b) VALUES (1, 1000)
+INSERT INTO t (a, c) VALUES (1, 'abcd')
+INSERT INTO t (a, h) VALUES (1, 1)
+INSERT INTO t VALUES (5), (6, 1)
+BEGIN
+INSERT INTO t (a, f) VALUES (7, '2026-01-01'::timestamptz)
+SET TIME ZONE 'UTC'
+INSERT INTO t (a, f) VALUES (8, '2026-01-01'::timestamptz)
+INSERT INTO t (a, f) VALUES (9, '2026-01-01 00:00+00')
+COMMIT
+SELECT * FROM t
+SELECT min(b), max(c), max(d), min(e), max(f), count(g), max(i) FROM t
+SELECT a FROM t WHERE i > 2 OR g = 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'

@@ -1,0 +1,58 @@
+"""A few plain rows as a Parquet file, written by Arrow in a tenth of the time that DuckDB's COPY takes to start."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pivot.execution.arrow_types import arrow_type
+from pivot.model.catalog import WrittenFile
+from pivot.model.snapshot import Bounds, Column, TableDefinition
+
+_MOST_ROWS = 10_000
+# DuckDB hands these over in the very form that is stored.
+_STORED_AS_THEY_COME = {
+    *("bool", "int2", "int4", "int8", "float4", "float8", "numeric", "bytea", "date", "timestamp", "timestamptz"),
+    *("text", "varchar", "bpchar", "uuid", "json", "jsonb"),
+}
+
+
+def is_small_and_plain(definition: TableDefinition, rows: pa.Table) -> bool:
+    if definition.partition_by or not 0 < rows.num_rows <= _MOST_ROWS:
+        return False
+    return all(
+        # Arrow leaves NaN out of a file's statistics without saying so, which misleads readers.
+        column.type.name in _STORED_AS_THEY_COME and not (_is_float(column) and pc.any(pc.is_nan(values)).as_py())
+        for column, values in zip(definition.columns, rows.columns, strict=True)
+    )
+
+
+def write_small_file(definition: TableDefinition, rows: pa.Table, path: Path) -> WrittenFile:
+    schema = pa.schema(map(_field, definition.columns))
+    rows = pa.Table.from_arrays(rows.columns, schema=schema)
+    if definition.sort_by and rows.num_rows > 1:
+        keys = {column.name: place for place, column in enumerate(definition.columns)}
+        rows = rows.take(pc.sort_indices(rows, [(pc.field(keys[name]), "ascending") for name in definition.sort_by]))
+    pq.write_table(rows, path, store_schema=False, store_decimal_as_integer=True, use_dictionary=rows.num_rows > 100)
+    pairs = zip(definition.columns, rows.columns, strict=True)
+    return WrittenFile(path, rows.num_rows, {}, {column.key: _bounds(column, values) for column, values in pairs})
+
+
+def _field(column: Column) -> pa.Field:
+    field_id = column.stored.id if column.stored else None
+    metadata = None if field_id is None else {"PARQUET:field_id": str(field_id)}
+    return pa.field(column.key, arrow_type(column.type), metadata=metadata)
+
+
+def _bounds(column: Column, values: pa.ChunkedArray) -> Bounds:
+    if column.type.name != "bytea" and values.null_count < len(values):
+        with suppress(OverflowError, ValueError):  # infinity, or a year that Python does not have
+            ends = pc.min_max(values)
+            return Bounds(ends[0].as_py(), ends[1].as_py(), values.null_count, exact=True)
+    return Bounds(null_count=values.null_count)
+
+
+def _is_float(column: Column) -> bool:
+    return column.type.name in ("float4", "float8")
