@@ -1,0 +1,72 @@
+"""The application: its routes, its static files, and what every response carries."""
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI
+from starlette.datastructures import MutableHeaders
+from starlette.responses import FileResponse
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pivot import __version__
+from pivot.engine import Engine
+from pivot.web import errors
+from pivot.web.context import Services
+from pivot.web.login import Login
+from pivot.web.metrics import Metrics
+from pivot.web.routes import account, catalog, discovery, downloads, monitoring, queries
+from pivot.web.workers import Workers
+
+MAX_BODY_BYTES = 4 << 20
+
+_STATIC = Path(__file__).parent / "static"
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def create_app(engine: Engine, workers: Workers, own_host: str) -> ASGIApp:
+    app = FastAPI(
+        title="Pivot",
+        version=__version__,
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,  # both load their scripts from a CDN
+        redoc_url=None,
+        max_body_size=MAX_BODY_BYTES,
+        exception_handlers=errors.HANDLERS,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.services = Services(engine, Login(engine.users, engine.clock, own_host), workers, Metrics(engine))
+    api = APIRouter(prefix="/api/v1", responses={"4XX": {"model": errors.Failure}, "5XX": {"model": errors.Failure}})
+    for routes in (account, catalog, queries, downloads, discovery, monitoring):
+        api.include_router(routes.router)
+    app.include_router(api)
+    app.include_router(monitoring.probes)
+    mimetypes.add_type("text/javascript", ".js")  # some systems say text/plain, which browsers refuse for modules
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.add_route("/", lambda _: FileResponse(_STATIC / "index.html"), include_in_schema=False)
+    return _with_headers(app)
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers["Cache-Control"] = "no-cache" if "etag" in headers else "no-store"
+            await send(message)
+
+        await app(scope, receive, sending)
+
+    return wrapped

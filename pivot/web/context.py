@@ -1,0 +1,60 @@
+"""What a route is handed: the server's parts, and a caller who has logged in."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+from fastapi.openapi.models import HTTPBase
+from fastapi.security.base import SecurityBase
+
+from pivot.engine import Engine, Session
+from pivot.web.login import Login
+from pivot.web.metrics import Metrics
+from pivot.web.tickets import Tickets
+from pivot.web.workers import Workers
+
+from pivot.web.scripts import Script
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Services:
+    engine: Engine
+    login: Login
+    workers: Workers
+    metrics: Metrics
+    downloads: Tickets[tuple[str, Script]] = field(default_factory=Tickets)
+
+
+def services_of(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+@dataclass(frozen=True)
+class Identified:
+    request: Request
+    services: Services
+    user: str
+
+    async def read(self, work: Callable[[Session], T]) -> T:
+        """Look at metadata as this user."""
+        async with self.services.workers.job(self.request, self.user, "metadata requests") as job:
+            return await job.call(lambda: work(job.session))
+
+
+class _LoggedIn(SecurityBase):
+    model = HTTPBase(scheme="basic")
+    scheme_name = "basic"
+
+    async def __call__(self, request: Request) -> Identified:
+        services = services_of(request)
+        assert request.client is not None
+        user = await asyncio.to_thread(services.login.identify, request.headers, request.client.host)
+        return Identified(request, services, user)
+
+
+Caller = Annotated[Identified, Depends(_LoggedIn())]

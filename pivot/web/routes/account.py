@@ -1,0 +1,47 @@
+"""Who the caller is, and tokens that stand for a password."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from pivot import __version__
+from pivot.engine import Session
+from pivot.model.errors import PivotError, SqlState
+from pivot.web.context import Caller
+from pivot.web.login import TOKEN_SECONDS
+
+router = APIRouter(tags=["account"])
+
+
+class Account(BaseModel):
+    user: str
+    can_write: bool
+    is_admin: bool
+    database: str = Field(description="The datastore that short names refer to.")
+    version: str
+
+
+class Token(BaseModel):
+    token: str = Field(description="Send it as `Authorization: Bearer TOKEN`.")
+    expires_in: int = TOKEN_SECONDS
+
+
+@router.get("/account")
+async def get_account(caller: Caller) -> Account:
+    return await caller.read(_account)
+
+
+@router.post("/tokens")
+async def create_token(caller: Caller) -> Token:
+    if caller.request.headers.get("authorization", "").lower().startswith("bearer"):
+        raise PivotError(SqlState.INSUFFICIENT_PRIVILEGE, "a token cannot renew itself", hint="Send the password.")
+    return Token(token=caller.services.login.token(caller.user))
+
+
+def _account(session: Session) -> Account:
+    return Account(
+        user=session.user,
+        can_write=session.has_role("writer"),
+        is_admin=session.has_role("admin"),
+        database=session.database,
+        version=__version__,
+    )

@@ -1,0 +1,196 @@
+"""Datastores, their tables, and one table's columns, files and history."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel, Field
+
+from pivot.config import PivotDatastoreConfig
+from pivot.config.sources import Explorer
+from pivot.datastores.sources import SourcesDatastore
+from pivot.engine import Session
+from pivot.engine.names import Found
+from pivot.engine.pg_catalog.builtin import keywords
+from pivot.execution.counting import total_rows
+from pivot.maintenance.compaction_policy import CompactionSettings
+from pivot.model.catalog import Datastore, HistoryEntry, TableEntry, ViewEntry, WritableDatastore
+from pivot.model.errors import PivotError
+from pivot.model.names import TableName
+from pivot.sql.typed.registry import OVERLOADS
+from pivot.web.context import Caller
+from pivot.web.layout import Layout, layout_of
+
+router = APIRouter(prefix="/catalog", tags=["catalog"])
+
+MAX_HISTORY = 200
+
+
+class Listed(BaseModel):
+    name: str
+    kind: Literal["table", "view"]
+    labels: dict[str, str]
+
+
+class DatastoreListing(BaseModel):
+    name: str
+    kind: str
+    location: str
+    writable: bool
+    error: str | None = Field(description="Of the last refresh, if that failed.")
+    discovering: bool = Field(False, description="Its first discovery has not ended, so it lists nothing yet.")
+    explorer: Explorer | None = None
+    schemas: dict[str, list[Listed]] = {}
+
+
+class CatalogListing(BaseModel):
+    datastores: list[DatastoreListing]
+
+
+class ColumnDetail(BaseModel):
+    name: str
+    type: str
+    nullable: bool = True
+    default: str | None = None
+    comment: str | None = None
+
+
+class TableDetail(BaseModel):
+    kind: Literal["table", "view"]
+    columns: list[ColumnDetail]
+    comment: str | None
+    query: str | None = Field(None, description="A view's text.")
+    labels: dict[str, str] = {}
+    location: str | None = None
+    version: int | None = None
+    committed_at: float | None = Field(None, description="Seconds since 1970, as all times are.")
+    rows: int | None = None
+    files: int | None = None
+    bytes: int | None = None
+    sort_by: tuple[str, ...] = ()
+    partition_by: tuple[str, ...] = ()
+
+
+class History(BaseModel):
+    retained: int
+    commits: list[HistoryEntry] = Field(description=f"The newest first, {MAX_HISTORY} at most.")
+
+
+class Vocabulary(BaseModel):
+    reserved: list[str] = Field(description="Words that need quotes to be a name.")
+    functions: list[str]
+
+
+async def _table_name(datastore: str, schema: str, name: str) -> TableName:
+    """In the query string, since a name can hold a slash."""
+    return TableName(datastore, schema, name)
+
+
+Named = Annotated[TableName, Depends(_table_name)]
+
+
+@router.get("")
+async def get_catalog(caller: Caller) -> CatalogListing:
+    """Every name that the caller may use. It reads no table's log."""
+    return await caller.read(
+        lambda session: CatalogListing(
+            datastores=[_listing(session, one) for one in session.names.visible_datastores()]
+        )
+    )
+
+
+@router.get("/table")
+async def get_table(caller: Caller, name: Named) -> TableDetail:
+    return await caller.read(lambda session: _detail(session, session.names.relation(name)))
+
+
+@router.get("/table/layout")
+async def get_layout(caller: Caller, name: Named) -> Layout:
+    """File sizes and sort-key overlap, and what compaction would do about them."""
+    return await caller.read(lambda session: _layout(session, *session.names.table(name)))
+
+
+@router.get("/table/history")
+async def get_history(caller: Caller, name: Named) -> History:
+    return await caller.read(lambda session: _history(*session.names.table(name)))
+
+
+@router.get("/vocabulary")
+async def get_vocabulary(caller: Caller) -> Vocabulary:
+    """What an editor needs to complete and quote names."""
+    return Vocabulary(
+        reserved=[word for word, (category, _) in keywords().items() if category != "U"],
+        functions=sorted(name for name in OVERLOADS if name.isidentifier()),
+    )
+
+
+def _listing(session: Session, datastore: Datastore) -> DatastoreListing:
+    listing = DatastoreListing(
+        name=datastore.name,
+        kind=datastore.kind,
+        location=datastore.location,
+        writable=isinstance(datastore, WritableDatastore) and session.has_role("writer"),
+        error=session.engine.maintenance.refresh_status(datastore.name).last_error,
+    )
+    if isinstance(datastore, SourcesDatastore):
+        listing.explorer, listing.discovering = datastore.explorer, datastore.last is None
+    if listing.discovering:
+        return listing
+    try:
+        catalog = session.transaction.catalog(datastore)
+    except PivotError as error:
+        listing.error = error.message
+        return listing
+    listing.schemas = {schema: [] for schema in sorted(catalog.schemas)}
+    for (schema, name), entry in sorted(catalog.relations.items()):
+        kind: Literal["table", "view"] = "view" if isinstance(entry, ViewEntry) else "table"
+        listing.schemas[schema].append(Listed(name=name, kind=kind, labels=_labels(datastore, entry)))
+    return listing
+
+
+def _labels(datastore: Datastore, entry: TableEntry | ViewEntry) -> dict[str, str]:
+    is_labelled = isinstance(datastore, SourcesDatastore) and isinstance(entry, TableEntry)
+    return dict(datastore.labels(entry)) if is_labelled else {}
+
+
+def _detail(session: Session, found: Found) -> TableDetail:
+    datastore, entry = found
+    if isinstance(entry, ViewEntry):
+        comments = dict(entry.column_comments)
+        columns = [
+            ColumnDetail(name=name, type=str(type_), comment=comments.get(name)) for name, type_ in entry.columns
+        ]
+        return TableDetail(kind="view", columns=columns, comment=entry.comment, query=entry.query)
+    snapshot = session.transaction.snapshot(datastore, entry)
+    definition = snapshot.definition
+    return TableDetail(
+        kind="table",
+        columns=[
+            ColumnDetail(
+                name=one.name, type=str(one.type), nullable=one.nullable, default=one.default, comment=one.comment
+            )
+            for one in definition.columns
+        ],
+        comment=definition.comment,
+        labels=_labels(datastore, entry),
+        location=snapshot.location,
+        version=snapshot.version if snapshot.version >= 0 else None,
+        committed_at=snapshot.committed_at or None,
+        rows=total_rows(snapshot.files),
+        files=len(snapshot.files),
+        bytes=sum(file.size for file in snapshot.files),
+        sort_by=definition.sort_by,
+        partition_by=definition.partition_by,
+    )
+
+
+def _layout(session: Session, datastore: Datastore, entry: TableEntry) -> Layout:
+    """Tables that others maintain are measured against Pivot's defaults."""
+    given = session.engine.config.datastores[datastore.name]
+    own = given if isinstance(given, PivotDatastoreConfig) else PivotDatastoreConfig.model_construct(location=None)
+    settings = CompactionSettings(own.compact_bytes, own.compact_merge_bytes, own.compact_min_files)
+    return layout_of(session.transaction.snapshot(datastore, entry), settings, can_compact=own is given)
+
+
+def _history(datastore: Datastore, entry: TableEntry) -> History:
+    commits = datastore.history(entry)
+    return History(retained=len(commits), commits=list(reversed(commits[-MAX_HISTORY:])))

@@ -1,0 +1,66 @@
+"""Health, metrics, and what the server is doing."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
+
+from pivot.datastores.sources import SourcesDatastore
+from pivot.engine import Session
+from pivot.engine.system_tables import RELATIONS, SystemTable
+from pivot.web.context import Caller, services_of
+
+router = APIRouter(tags=["monitoring"])
+probes = APIRouter(tags=["monitoring"])
+
+
+class Health(BaseModel):
+    status: Literal["live", "ready", "discovering"]
+
+
+class Activity(BaseModel):
+    """The rows of the tables of these names in the schema `system`. Times are seconds since 1970."""
+
+    now: float
+    queries: list[dict[str, Any]]
+    maintenance: list[dict[str, Any]]
+    caches: list[dict[str, Any]]
+
+
+@probes.get("/health/live")
+async def get_liveness() -> Health:
+    return Health(status="live")
+
+
+@probes.get("/health/ready", responses={503: {"model": Health}})
+async def get_readiness(request: Request, response: Response) -> Health:
+    """503 until every datastore's first discovery has ended."""
+    datastores = services_of(request).engine.datastores.values()
+    if any(isinstance(one, SourcesDatastore) and one.last is None for one in datastores):
+        response.status_code = 503
+        return Health(status="discovering")
+    return Health(status="ready")
+
+
+@probes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def get_metrics(caller: Caller) -> Response:
+    return Response(await caller.read(caller.services.metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/activity")
+async def get_activity(caller: Caller) -> Activity:
+    """It runs no statement, so that watching the server does not fill its list of queries."""
+
+    def activity(session: Session) -> Activity:
+        tables = {name: system_rows(session, name) for name in ("queries", "maintenance", "caches")}
+        return Activity(now=session.engine.clock.now(), **tables)
+
+    return await caller.read(activity)
+
+
+def system_rows(session: Session, name: str) -> list[dict[str, Any]]:
+    table = RELATIONS[name].source
+    assert isinstance(table, SystemTable)
+    names = [field.name for field in table.fields]
+    return [dict(zip(names, row, strict=True)) for row in table.rows(session, {})]
