@@ -531,3 +531,37 @@ class Warm(Statement):
 @_immutable
 class Discover(Statement):
     datastore: str
+
+
+# Storage rules and volumes. Strings that can hold a file's name or a URL are masked in `text`.
+
+
+@_immutable
+class ApplyStorageRules(Statement):
+    documents: tuple[str, ...] = field(repr=False)  # each a rule, in YAML
+    dry_run: bool = False
+
+
+@_immutable
+class ApproveStorageRule(Statement):
+    name: str
+    revision: int | None = None  # None for whichever is pending
+
+
+@_immutable
+class DropStorageRule(Statement):
+    name: str
+    if_exists: bool = False
+
+
+@_immutable
+class TestStorageRule(Statement):
+    name: str
+    path: str = field(repr=False)
+    size: str
+
+
+@_immutable
+class Upload(Statement):
+    volume: str
+    path: str = field(repr=False)

@@ -6,7 +6,7 @@ from typing import Any
 from pivot.model.errors import SqlState
 from pivot.model.snapshot import Column
 from pivot.sql import statements as st
-from pivot.sql.parsing import columns, users
+from pivot.sql.parsing import columns, storage_rules, users
 from pivot.sql.parsing.lacking import PRIVILEGE_HINT, refuse_lacking_object
 from pivot.sql.parsing.queries import new_relation_name, query
 from pivot.sql.parsing.reader import Reader
@@ -131,6 +131,8 @@ def _view(reader: Reader, *, or_replace: bool, temporary: bool) -> st.CreateView
 
 
 def drop(reader: Reader) -> st.Statement:
+    if reader.accept("storage rule"):
+        return storage_rules.drop_storage_rule(reader)
     refuse_lacking_object(reader, "DROP")
     kind = reader.expect("table", "view", "schema", "user", "role")
     if kind in ("user", "role"):

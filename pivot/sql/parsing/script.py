@@ -7,7 +7,7 @@ from typing import Any
 from pivot.model.errors import SqlState
 from pivot.model.names import Name
 from pivot.sql import statements as st
-from pivot.sql.parsing import definitions, maintenance, session
+from pivot.sql.parsing import definitions, maintenance, session, storage_rules
 from pivot.sql.parsing.alter import alter
 from pivot.sql.parsing.copy import copy
 from pivot.sql.parsing.lacking import refuse_lacking_statement
@@ -93,6 +93,8 @@ _PARSERS: dict[str, Callable[[Reader], st.Statement]] = {
     "alter": alter,
     "analyse": maintenance.analyze,
     "analyze": maintenance.analyze,
+    "apply": storage_rules.apply,
+    "approve": storage_rules.approve,
     "begin": session.begin,
     "close": session.close,
     "comment": definitions.comment,
@@ -119,9 +121,11 @@ _PARSERS: dict[str, Callable[[Reader], st.Statement]] = {
     "savepoint": session.savepoint,
     "set": session.set_,
     "show": session.show,
+    "test": storage_rules.test,
     "truncate": definitions.truncate,
     "undrop": maintenance.undrop,
     "unlisten": session.unlisten,
+    "upload": storage_rules.upload,
     "vacuum": maintenance.vacuum,
     "warm": maintenance.warm,
 }

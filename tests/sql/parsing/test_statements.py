@@ -125,6 +125,8 @@ READ_AS = {
     "VACUUM (ANALYZE) dry DRY RUN": st.Vacuum("", (("dry",),), True),
     "UNDROP TABLE t": st.Undrop("", ("t",)),
     "REFRESH": st.Refresh(""),
+    "APPLY STORAGE RULE 'a', 'b' DRY RUN": st.ApplyStorageRules("", ("a", "b"), True),
+    "DROP STORAGE RULE IF EXISTS r": st.DropStorageRule("", "r", True),
     "WARM t": st.Warm("", ("t",)),
     "DISCOVER lake": st.Discover("", "lake"),
 }
