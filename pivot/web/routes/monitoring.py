@@ -59,6 +59,19 @@ async def get_activity(caller: Caller) -> Activity:
     return await caller.read(activity)
 
 
+@router.delete("/activity/queries/{id}", status_code=204)
+async def cancel_statement(caller: Caller, id: int) -> None:
+    """By its id in `queries`, whichever client sent it. One that has ended is left alone, as is its successor."""
+
+    def cancel(session: Session) -> None:
+        for query in system_rows(session, "queries"):
+            other = session.engine.session(query["pid"]) if query["id"] == id else None
+            if other and other.record and other.record.id == id:
+                other.cancel()
+
+    await caller.read(cancel)
+
+
 def system_rows(session: Session, name: str) -> list[dict[str, Any]]:
     table = RELATIONS[name].source
     assert isinstance(table, SystemTable)

@@ -1,0 +1,113 @@
+// Running and recent queries, maintenance and the caches.
+
+import { get, request } from "../lib/api.js";
+import { tableLink } from "../lib/catalog.js";
+import { fill, h } from "../lib/dom.js";
+import { bytes, count, duration } from "../lib/format.js";
+import { highlighted } from "../lib/tokens.js";
+import { button, empty, failure, figures, listing, loading, pageHeader, redrawn, status, tabs, watch, when } from "../parts/widgets.js";
+import { openInEditor } from "./sql.js";
+
+const SHOWN = 100;
+const PAUSE = 1500;
+
+const isActive = ({ state }) => state === "running" || state === "queued";
+const stateOf = ({ state, error }) => (error?.startsWith("57014") ? "cancelled" : state);
+
+export function activityPage({ account, signal }) {
+  const [problem, refusal, summary] = [h("div"), h("div"), h("div")];
+  const [queryCard, taskCard, cacheCard] = [1, 2, 3].map(() => h("div.card", null, loading()));
+  const search = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: () => show(latest) });
+  let latest = null;
+
+  async function cancel(query, { currentTarget }) {
+    currentTarget.blur();
+    await request("DELETE", `activity/queries/${query.id}`).catch((error) => fill(refusal, failure(error)));
+    wake();
+  }
+
+  const drawQueries = redrawn(queryCard, (queries) => queryList(queries, cancel));
+  const drawTasks = redrawn(taskCard, taskList);
+  const drawCaches = redrawn(cacheCard, cacheList);
+
+  function show(activity) {
+    if (!(latest = activity)) return PAUSE;
+    const wanted = search.value.toLowerCase();
+    const matching = (rows) => rows.filter((row) => Object.values(row).join(" ").toLowerCase().includes(wanted));
+    const queries = matching(activity.queries).sort((a, b) => isActive(b) - isActive(a) || b.id - a.id);
+    fill(summary, totals(activity.queries));
+    drawQueries(queries.slice(0, SHOWN));
+    drawTasks(matching(withoutOldRefreshes(activity.maintenance)).reverse().slice(0, SHOWN));
+    drawCaches(matching(activity.caches));
+    return PAUSE;
+  }
+
+  const wake = watch(signal, problem, () => get("activity", null, signal), show);
+  const { list, panel } = tabs({ Queries: () => queryCard, Maintenance: () => taskCard, Caches: () => cacheCard });
+  const subtitle = `${account.is_admin ? "Everyone's" : "Your"} recent queries, and the server's own work.`;
+  return h("div.page", null, pageHeader("Activity", subtitle, search), problem, refusal, summary, list, panel);
+}
+
+function totals(queries) {
+  const times = queries.filter((query) => !isActive(query)).map((query) => query.duration_ms).sort((a, b) => a - b);
+  return figures({
+    Running: count(queries.filter(isActive).length),
+    Recent: count(times.length),
+    Failed: count(queries.filter((query) => stateOf(query) === "failed").length),
+    "Median time": duration(times[Math.floor(times.length / 2)]),
+    Slowest: duration(times.at(-1)),
+  });
+}
+
+function queryList(queries, cancel) {
+  if (!queries.length) return empty("activity", "No queries to show");
+  const text = ({ query, error }) => [
+    h("button.statement", { title: "Open in the editor", onclick: () => openInEditor(query) }, highlighted(query.slice(0, 240))),
+    error && h("div.removed", null, error.slice(0, 240)),
+  ];
+  const shown = {
+    State: (query) => status(stateOf(query)),
+    Statement: text,
+    User: ({ user }) => user,
+    Started: ({ started_at }) => when(started_at),
+    "#Time": ({ duration_ms }) => duration(duration_ms),
+    "#Rows": ({ rows }) => count(rows),
+    "#Files read": ({ files_read: read, files_skipped: skipped }) => (read + skipped ? `${count(read)} of ${count(read + skipped)}` : null),
+    "": (query) => (isActive(query) ? button("Cancel", "stop", (event) => cancel(query, event)) : ""),
+  };
+  return listing(shown, queries);
+}
+
+/** Refreshes that went well would crowd out all else, so only each datastore's last one stays. */
+function withoutOldRefreshes(tasks) {
+  const isRoutine = ({ task, outcome }) => task === "refresh" && outcome === "done";
+  const last = new Map(tasks.filter(isRoutine).map((task) => [task.datastore, task]));
+  return tasks.filter((task) => !isRoutine(task) || last.get(task.datastore) === task);
+}
+
+function taskList(tasks) {
+  if (!tasks.length) return empty("layers", "No maintenance to show");
+  const place = ({ datastore, schema, table_name: name }) =>
+    name ? h("a", { href: tableLink({ datastore, schema, name }) }, `${datastore}.${schema}.${name}`) : datastore;
+  const shown = {
+    Outcome: ({ outcome }) => status(outcome),
+    Task: ({ task }) => task,
+    Of: place,
+    Detail: ({ detail }) => detail,
+    Started: ({ started_at }) => when(started_at),
+    "#Time": ({ started_at, finished_at }) => duration(finished_at && (finished_at - started_at) * 1000),
+  };
+  return listing(shown, tasks);
+}
+
+function cacheList(caches) {
+  const shown = {
+    Cache: ({ name }) => name,
+    "#Entries": ({ entries }) => count(entries),
+    "#Size": (cache) => bytes(cache.bytes),
+    "#Budget": ({ budget_bytes }) => bytes(budget_bytes),
+    "#Hits": ({ hits }) => count(hits),
+    "#Hit rate": ({ hits, misses }) => (hits + misses ? `${Math.round((100 * hits) / (hits + misses))}%` : null),
+  };
+  return listing(shown, caches);
+}

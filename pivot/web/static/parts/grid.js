@@ -1,0 +1,99 @@
+// A result's rows. Arrow keys move a cursor, whose whole value shows underneath; a heading sorts.
+
+import { fill, h, virtualRows } from "../lib/dom.js";
+import { count, isNumeric, shortType } from "../lib/format.js";
+
+const ROW_HEIGHT = 28;
+const HEADER_HEIGHT = 46;
+const CELL_CHARACTERS = 200;
+const VALUE_CHARACTERS = 100_000;
+const COLLATOR = new Intl.Collator(undefined, { numeric: true });
+
+export function grid({ columns, rows: unsorted }) {
+  let rows = unsorted;
+  let cursor = null;
+  const kinds = columns.map(({ type }) => (isNumeric(type) ? "number" : ""));
+  const gutter = count(rows.length).length * 8 + 24;
+  const widths = columns.map((column, place) => width(column, place, rows));
+
+  const headings = columns.map(({ name, type }, place) => {
+    const label = [h("span.clip", null, name), h("small.clip", null, shortType(type))];
+    const sorter = h("button", { tabindex: -1, title: `Sort by ${name}`, onclick: () => sort(place) }, label);
+    return h(`div.${kinds[place]}`, { role: "columnheader" }, sorter);
+  });
+  const body = h("div.grid-body", { role: "rowgroup" });
+  const value = h("div.grid-value", { hidden: true });
+  const style = { "--columns": `${[gutter, ...widths].join("px ")}px 1fr` };
+  const scroller = h(
+    "div.grid",
+    { role: "grid", tabindex: 0, "aria-label": "Rows", "aria-rowcount": rows.length + 1, style, onkeydown },
+    h("div.grid-row.grid-head", { role: "row" }, h("div.gutter"), headings),
+    body,
+    !rows.length && h("p.grid-empty", null, "No rows."),
+  );
+  const view = virtualRows(scroller, body, ROW_HEIGHT, HEADER_HEIGHT);
+  const draw = () => view.show(rows.length, drawRow);
+
+  function drawRow(index) {
+    const cells = rows[index].map((text, place) => {
+      const isCursor = cursor?.row === index && cursor.column === place;
+      const properties = { role: "gridcell", "aria-selected": isCursor && "true", onclick: () => move(index, place) };
+      return h(`div.${text === null ? "null" : ""}.${kinds[place]}`, properties, text?.slice(0, CELL_CHARACTERS) ?? "NULL");
+    });
+    return h("div.grid-row", { role: "row", "aria-rowindex": index + 2 }, h("div.gutter", null, count(index + 1)), cells);
+  }
+
+  function move(row, column) {
+    if (!rows.length || !columns.length) return;
+    const within = (index, length) => Math.max(0, Math.min(index, length - 1));
+    cursor = { row: within(row, rows.length), column: within(column, columns.length) };
+    const text = rows[cursor.row][cursor.column] ?? "NULL";
+    const shown = text.length > VALUE_CHARACTERS ? `${text.slice(0, VALUE_CHARACTERS)}…` : text;
+    fill(value, h("strong", null, columns[cursor.column].name), h("pre", null, shown)).hidden = false;
+    draw();
+    view.reveal(cursor.row);
+    const left = widths.slice(0, cursor.column).reduce((sum, each) => sum + each, 0);
+    const least = left + gutter + widths[cursor.column] - scroller.clientWidth;
+    scroller.scrollLeft = Math.min(Math.max(scroller.scrollLeft, least), left);
+  }
+
+  function sort(place) {
+    const next = { ascending: "descending", descending: null }[headings[place].ariaSort];
+    headings.forEach((heading) => (heading.ariaSort = null));
+    headings[place].ariaSort = next === undefined ? "ascending" : next;
+    const sign = next === "descending" ? -1 : 1;
+    const compare = (a, b) => (kinds[place] && Number(a) - Number(b)) || COLLATOR.compare(a, b);
+    const order = ({ [place]: a }, { [place]: b }) => (a === null || b === null ? (a === null) - (b === null) : sign * compare(a, b));
+    rows = next === null ? unsorted : unsorted.toSorted(order);
+    cursor ? move(cursor.row, cursor.column) : draw();
+  }
+
+  function onkeydown(event) {
+    const { row, column } = cursor ?? { row: -1, column: -1 };
+    const page = Math.floor(scroller.clientHeight / ROW_HEIGHT) - 2;
+    const isCopy = cursor && (event.ctrlKey || event.metaKey) && getSelection().isCollapsed;
+    const action = {
+      ArrowDown: () => move(row + 1, column),
+      ArrowUp: () => move(row - 1, column),
+      ArrowRight: () => move(row, column + 1),
+      ArrowLeft: () => move(row, column - 1),
+      PageDown: () => move(row + page, column),
+      PageUp: () => move(row - page, column),
+      Home: () => move(0, column),
+      End: () => move(Infinity, column),
+      Enter: () => cursor && sort(column),
+      c: isCopy ? () => navigator.clipboard?.writeText(rows[row][column] ?? "") : undefined,
+    }[event.key];
+    if (action) event.preventDefault();
+    action?.();
+  }
+
+  draw();
+  return h("div.grid-frame", null, scroller, value);
+}
+
+function width({ name, type }, place, rows) {
+  const sample = [...rows.slice(0, 200), ...rows.slice(-50)].map((row) => row[place]?.length ?? 4);
+  const characters = Math.max(name.length + 2, shortType(type).length * 0.85, ...sample);
+  return Math.round(Math.min(characters, 52) * 7.6) + 26;
+}

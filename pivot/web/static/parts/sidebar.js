@@ -1,0 +1,40 @@
+import { isSignedIn, signOut } from "../lib/api.js";
+import { h, icon } from "../lib/dom.js";
+import { askToSignIn } from "./sign-in.js";
+import { iconButton } from "./widgets.js";
+
+const THEME = "pivot.theme";
+
+/** The system's theme, until the user picks one. */
+export function applyTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? (system.matches ? "dark" : "light");
+  system.onchange = applyTheme;
+}
+
+function switchTheme() {
+  localStorage.setItem(THEME, document.documentElement.dataset.theme === "dark" ? "light" : "dark");
+  applyTheme();
+}
+
+export function sidebar(pages, tree, account) {
+  const link = ({ path, title, symbol, key }) =>
+    h("a", { href: `#/${path}`, title: `${title} (g, then ${key})` }, icon(symbol), title);
+  const role = account.is_admin ? "admin" : account.can_write ? "writer" : "reader";
+  return h(
+    "aside.sidebar",
+    null,
+    h("div.brand", null, h("img", { src: "static/logo.svg", alt: "" }), "Pivot", h("small", null, account.version)),
+    h("nav", { "aria-label": "Pages" }, pages.filter((page) => page.key).map(link)),
+    tree,
+    h(
+      "footer.row",
+      null,
+      h("span.clip.grow", null, h("strong", null, account.user), h("span.note", null, ` · ${role}`)),
+      iconButton("Switch theme", "theme", switchTheme),
+      isSignedIn()
+        ? iconButton("Sign out", "leave", signOut)
+        : iconButton("Sign in as another user", "leave", () => askToSignIn({ canDismiss: true })),
+    ),
+  );
+}
