@@ -13,7 +13,7 @@ from pivot.model.snapshot import Column
 from pivot.model.types import BOOL, INT4, INT8, UNKNOWN
 from pivot.sql.binder import calls, constructors, operations, references, subqueries
 from pivot.sql.binder.scope import Scope
-from pivot.sql.binder.state import Level, too_complex
+from pivot.sql.binder.state import Level
 from pivot.sql.dialect import nodes, parse_expression
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import assign, coerce, condition, known, unify
@@ -24,21 +24,18 @@ from pivot.sql.typed.reading import numeric_constant
 from pivot.values.numeric import parse_decimal
 
 MAX_PARAMETERS = 65535
-_MAX_SQL_LENGTH = 1 << 28
 _BYTEWISE_COLLATIONS = ("default", "C", "POSIX", "ucs_basic", "C.utf8", "C.UTF-8")
 
 
 def bind(node: exp.Expr, scope: Scope) -> Expr:
+    scope.statement.count(node)
     try:
         if type(node) in _LEAVES:
             return _LEAVES[type(node)](node, scope)
         if type(node) not in _BRANCHES:
             raise unsupported(f"{node.key.upper()} in an expression")
         with scope.statement.deeper():
-            value = _BRANCHES[type(node)](node, scope)
-        if len(value.sql) > _MAX_SQL_LENGTH:
-            raise too_complex()
-        return value
+            return scope.statement.within_size(_BRANCHES[type(node)](node, scope))
     except PivotError as error:
         error.position = error.position or nodes.position(node)
         raise

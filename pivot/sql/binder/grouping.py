@@ -66,10 +66,9 @@ class Grouping:
         if read.intersection(level.windows.values()):
             raise PivotError(SqlState.WINDOWING_ERROR, "window functions are not allowed in GROUP BY")
         if value.sql not in self._keys:
-            grouped = equatable(value).sql
-            slot = statement.slot_of(grouped)
+            slot = statement.slot_of(equatable(value).sql)
             if slot is None or slot.level is not level:
-                slot = self._computed[grouped] = statement.new_slot(level)
+                slot = self._computed[value.sql] = statement.new_slot(level)
             self._keys[value.sql] = slot
         return (self._keys[value.sql],)
 

@@ -82,7 +82,7 @@ def _chain(node: exp.Expr, scope: Scope) -> Expr:
     value = scope.bind(node)
     for step in reversed(steps):
         try:
-            value = _apply(step.args["operator"], value, step.expression, scope)
+            value = scope.statement.within_size(_apply(step.args["operator"], value, step.expression, scope))
         except PivotError as error:
             error.position = error.position or position(step)
             raise

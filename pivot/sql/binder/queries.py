@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState, unsupported
+from pivot.model.names import quote_text
 from pivot.model.snapshot import Column
 from pivot.sql.binder import references
 from pivot.sql.binder.expressions import bind_assigned
@@ -19,7 +21,7 @@ from pivot.sql.binder.set_operations import bind_set_operation
 from pivot.sql.binder.with_queries import WithClause
 from pivot.sql.dialect.nodes import AssignRows, position
 from pivot.sql.typed.casts import assign, unify
-from pivot.sql.typed.expr import Expr
+from pivot.sql.typed.expr import Expr, typed
 
 _MODIFIERS = ("order", "limit", "offset")
 
@@ -80,10 +82,28 @@ def _values(node: exp.Expr, outer: Scope, targets: Sequence[Column] | None = Non
 
 def _listed_rows(names: list[str], columns: list[list[Expr]], scope: Scope) -> Query:
     slots = [scope.statement.new_slot(scope.level, name) for name in names]
-    rows = ", ".join(f"({', '.join(cell.sql for cell in row)})" for row in zip(*columns, strict=True))
+    outputs, cells = [], []
+    for name, slot, column in zip(names, slots, columns, strict=True):
+        type_, texts = column[0].type, _as_texts(column)
+        outputs.append(Named(name, typed(slot.mark, type_) if texts else slot.read(type_)))
+        cells.append(texts or [cell.sql for cell in column])
+    rows = ", ".join(f"({', '.join(row)})" for row in zip(*cells, strict=True))
     table = f"(VALUES {rows}) AS {scope.statement.new_name()}({', '.join(slot.name for slot in slots)})"
-    outputs = [Named(name, slot.read(column[0].type)) for name, slot, column in zip(names, slots, columns, strict=True)]
     return Query(scope.level, outputs, f"FROM {table}")
+
+
+def _as_texts(column: list[Expr]) -> list[str] | None:
+    """Constants as bare strings, to be cast as one column: DuckDB is slow to plan a cast for each."""
+    texts = []
+    for cell in column:
+        value = cell.value
+        if cell.is_null:
+            texts.append("NULL")
+        elif isinstance(value, str | int | float | Decimal):
+            texts.append(quote_text(format(value, "f") if isinstance(value, Decimal) else str(value)))
+        else:
+            return None
+    return texts
 
 
 def _check_lengths(rows: Sequence[Sequence[object]]) -> None:

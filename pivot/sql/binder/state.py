@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 # Views of views can double a statement at each level; these stop that early.
 MAX_SLOTS = 1_000_000
 MAX_SCANS = 10_000
+# Some forms write an operand twice, so nesting them can double the SQL at each level. It may grow only this much.
+_SQL_PER_NODE = 4000
+_SQL_PER_CHARACTER = 200
 
 
 @dataclass(eq=False, slots=True)
@@ -100,6 +103,15 @@ class Statement:
     lookup_tables: dict[TableName, str] = field(default_factory=dict)
     names: int = 0
     depth: int = 0
+    sql_allowed: int = 100_000
+
+    def count(self, node: exp.Expr) -> None:
+        self.sql_allowed += _SQL_PER_NODE + (_SQL_PER_CHARACTER * len(node.this) if type(node) is exp.Literal else 0)
+
+    def within_size(self, value: Expr) -> Expr:
+        if len(value.sql) > self.sql_allowed:
+            raise too_complex()
+        return value
 
     def new_slot(self, level: Level, label: str = "") -> Slot:
         if len(self.slots) >= MAX_SLOTS:

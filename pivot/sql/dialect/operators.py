@@ -70,6 +70,8 @@ class OperatorGrammar(TypeGrammar):
         return self._optional_value(Level.NONE)
 
     def _optional_value(self, above: Level) -> exp.Expr | None:
+        if self._next.token_type in _ENDS and self._curr.token_type in (TokenType.NUMBER, TokenType.STRING):
+            return self.operand()  # most of a long IN or VALUES list
         return self.nested(lambda: self._climb(above))
 
     def _climb(self, above: Level) -> exp.Expr | None:

@@ -240,8 +240,6 @@ def _to_scalar(value: Expr, target: SqlType) -> Expr:
         return typed(value.sql if exact else f"CAST({value.sql} AS VARCHAR)", target)
     if target.name == "jsonb":
         return typed(reread(value.sql, target), target)
-    if source.name == "jsonb":
-        return typed(text_of(value).sql, target)
     return value.retyped(target) if source.duckdb == target.duckdb else typed(value.sql, target)
 
 

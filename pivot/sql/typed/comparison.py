@@ -14,7 +14,6 @@ from pivot.sql.typed.casts import coerce, known, settled, unify
 from pivot.sql.typed.expr import Expr, field_of, fill
 from pivot.sql.typed.kinds import FLOATS, INTEGERS, MOMENTS, NUMBERS, REGISTERED, STRINGS, VECTORS, category, shown
 from pivot.sql.typed.overloads import no_match
-from pivot.sql.typed.text_forms import text_of
 
 Comparison: TypeAlias = Literal["=", "<>", "<", "<=", ">", ">="]
 
@@ -77,13 +76,11 @@ def _as_double(value: Expr) -> Expr:
 
 
 def equatable(value: Expr) -> Expr:
-    """The value in a form whose equality is PostgreSQL's, for comparing, grouping and removing duplicates."""
+    """The value, if it can be compared, grouped or made distinct. A jsonb can: it is always held as canonical text."""
     if value.type.innermost.name == "json":
         raise PivotError(
             SqlState.UNDEFINED_FUNCTION, f"could not identify an equality operator for type {shown(value.type)}"
         )
-    if value.type.name == "jsonb" and not value.constant:
-        return Expr(f"CAST({text_of(value).sql} AS JSON)", value.type)
     return value
 
 

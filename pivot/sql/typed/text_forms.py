@@ -7,7 +7,6 @@ from pivot.sql.typed.catalog import look_up
 from pivot.sql.typed.expr import Expr, each, field_of, fill, scale_of
 from pivot.sql.typed.helpers import macro
 from pivot.sql.typed.kinds import REGISTERED, VECTORS
-from pivot.sql.typed.reading import reread
 
 # DuckDB writes the same digits, but adds ".0" and turns to an exponent later.
 macro(
@@ -85,8 +84,6 @@ def text_of(value: Expr) -> Expr:
             return Expr(_numeric_text(value), TEXT)
         case "bpchar" if value.type.precision:
             return Expr(f"rpad({value.sql}, {value.type.precision}, ' ')", TEXT)
-        case "jsonb":
-            return Expr(reread(f"CAST({value.sql} AS VARCHAR)", value.type), TEXT)
         case "array":
             return Expr(f"('{{' || pivot_joined({each(value, _element_text).sql}, ',') || '}}')", TEXT)
         case "struct":

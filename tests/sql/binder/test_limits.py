@@ -78,6 +78,8 @@ def test_structs_and_maps(db):
         "SELECT NULL::" + "map(int, " * 300 + "int" + ")" * 300,
         "SELECT 1" + " UNION SELECT 1 UNION ALL SELECT 1" * 300,
         "SELECT * FROM circular",
+        "SELECT " + "(" * 60 + "true" + " BETWEEN false AND true)" * 60,
+        "SELECT " + "(" * 60 + "(a = 1)" + " > ANY ('{t,f}'))" * 60 + " FROM t",
     ],
     ids=lambda sql: sql[:24],
 )
@@ -100,6 +102,13 @@ def test_deep_nesting_is_refused(plan, sql):
 )
 def test_flat_lists_are_not_nesting(db, head, item, separator, tail):
     assert value(db, head + separator.join(map(item.format, range(2500))) + tail) == 2500
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing", "levels"), [("abs(", ")", 190), ("(SELECT ", ")", 60), ("nullif(", ", 0)", 90)]
+)
+def test_nesting_within_the_limit_runs(db, opening, closing, levels):
+    assert value(db, f"SELECT {opening * levels}1{closing * levels}") == 1
 
 
 def test_planning_leaves_the_tree_as_it_was(resolver):
