@@ -77,10 +77,10 @@ def _array(
 def _value(cell: exp.Expr | None, to: SqlType, types: Sequence[SqlType | None], values: Sequence[Value]) -> Value:
     if isinstance(cell, exp.Parameter) and 0 < cell.this <= min(len(types), len(values)):
         given, value = types[cell.this - 1], values[cell.this - 1]
-        if given and (given.name == to.name or {given.name, to.name} <= _INTEGERS):
-            # Arrow refuses a number that its type would round, but knows nothing of lengths.
-            if not (to.precision is not None and isinstance(value, str) and len(value) > to.precision):
-                return value
+        # Arrow refuses a number that its type would round, but knows nothing of lengths.
+        too_long = to.precision is not None and isinstance(value, str) and len(value) > to.precision
+        if given and (given.name == to.name or {given.name, to.name} <= _INTEGERS) and not too_long:
+            return value
     elif isinstance(cell, exp.Literal):
         if cell.is_string or to.name in _INTEGERS or to.name == "numeric":
             return parse_text(to, cell.this)

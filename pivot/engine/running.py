@@ -15,13 +15,12 @@ from pivot.engine.control import Control, Lease
 from pivot.engine.results import Outcome
 from pivot.execution.errors import translate
 from pivot.execution.spilling import spill_early
+from pivot.execution.streaming import arrow_stream
 from pivot.model.errors import SqlState
 from pivot.sql.plan import Volatility
 
 if TYPE_CHECKING:
     from pivot.engine.session import Session
-
-BATCH_ROWS = 16_384
 
 
 @contextmanager
@@ -44,6 +43,12 @@ def admitted(session: Session, query: BoundQuery) -> Iterator[None]:
 def cursor_for(session: Session, query: BoundQuery) -> Iterator[duckdb.DuckDBPyConnection]:
     with admitted(session, query), session.control.cursor(session.time_zone, query.tables) as cursor:
         yield cursor
+
+
+def all_rows(session: Session, query: BoundQuery) -> pa.Table:
+    """For a query whose rows were all spelled out in its statement."""
+    with cursor_for(session, query) as cursor:
+        return arrow_stream(cursor, query.sql, query.parameters).read_all()
 
 
 def stream(session: Session, query: BoundQuery, tag: str = "SELECT {}") -> Outcome:
@@ -94,7 +99,7 @@ class KeptRows:
 
     def select(self, sql: str) -> Iterator[pa.RecordBatch]:
         with self.cursor() as cursor:
-            reader = cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
+            reader = arrow_stream(cursor, sql)
         with reader:
             yield from _read(self._control, self._lease, reader)
 
@@ -110,7 +115,7 @@ def _start(cursor: duckdb.DuckDBPyConnection, query: BoundQuery) -> tuple[pa.Rec
     while True:
         try:
             sql = query.plan.sql(query.sources, narrow)
-            reader = cursor.sql(sql, params=query.parameters or None).to_arrow_reader(BATCH_ROWS)
+            reader = arrow_stream(cursor, sql, query.parameters)
             return reader, next(reader, None)
         except (duckdb.Error, OSError) as error:
             sqlstate = translate(error).sqlstate

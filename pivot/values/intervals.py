@@ -50,7 +50,7 @@ _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _TOKEN = re.compile(
     rf"""[\s,@]*(?P<sign>[+-]?)\s*(?:
         (?P<clock>\d+:\d+(?::\d+)?(?:\.\d*)?)
-      | (?P<years>\d+)-(?P<months>\d+)
+      | (?P<years>\d+)-(?P<months>\d+)(?!\S)
       | (?P<number>{_NUMBER})\s*(?P<unit>[a-z]*)
     )[\s,]*""",
     re.VERBOSE | re.ASCII,

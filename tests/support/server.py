@@ -54,7 +54,7 @@ class Server(Reachable):
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(clock, started)), daemon=True)
         self._thread.start()
         running = started.result()
-        self.engine, self.port = running.engine, running.address.port
+        self.engine, self.port, self.http_url = running.engine, running.address.port, running.http_url
 
     async def _serve(self, clock, started):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()

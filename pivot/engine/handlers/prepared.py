@@ -9,7 +9,7 @@ from pivot.engine.binding import bind
 from pivot.engine.handlers.registry import Call, Description, declared, describe, describes, handles, run
 from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
-from pivot.engine.running import cursor_for
+from pivot.engine.running import all_rows
 from pivot.model.errors import PivotError, SqlState
 from pivot.sql import statements as st
 from pivot.sql.changes import plan_values
@@ -66,11 +66,8 @@ def call_of(call: Call[st.Execute]) -> Call[st.Statement]:
         raise PivotError(SqlState.INVALID_RECURSION, f'prepared statement "{name}" is itself an EXECUTE')
     values = []
     if arguments:
-        query = bind(session, plan_values(arguments, types, SessionResolver(session)), ())
-        with cursor_for(session, query) as cursor:
-            row = (
-                cursor.sql(query.sql, params=query.parameters or None).to_arrow_table().combine_chunks().to_batches()[0]
-            )
+        plan = plan_values(arguments, types, SessionResolver(session))
+        (row,) = all_rows(session, bind(session, plan, ())).to_batches()
         texts = [text_array(type_, column, "UTC")[0].as_py() for type_, column in zip(types, row.columns, strict=True)]
         values = [None if text is None else parse_text(type_, text) for type_, text in zip(types, texts, strict=True)]
     return Call(session, prepared.statement, types, values, prepared, call.copy, call.last)

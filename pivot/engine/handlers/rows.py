@@ -15,7 +15,7 @@ from pivot.engine.handlers.registry import Call, Description, describes, handles
 from pivot.engine.names import Found
 from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
-from pivot.engine.running import cursor_for
+from pivot.engine.running import all_rows
 from pivot.execution.arrow_types import arrow_type
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, TableName
@@ -63,9 +63,7 @@ def change_rows(call: Call[st.RowChange]) -> Outcome:
 
     change = session.engine.plans.change(session, statement, call.types, call.values)
     if change.appends_only and isinstance(statement, st.Insert) and isinstance(statement.source, tuple):
-        query = bind(session, change.plan, call.values)
-        with cursor_for(session, query) as cursor:
-            rows = cursor.sql(query.sql, params=query.parameters or None).to_arrow_table()
+        rows = all_rows(session, bind(session, change.plan, call.values))
         width = len(change.target.columns)
         # Rows from connections in different time zones must be alike to share a file.
         alike = [
