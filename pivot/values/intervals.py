@@ -51,7 +51,7 @@ _TOKEN = re.compile(
     rf"""[\s,@]*(?P<sign>[+-]?)\s*(?:
         (?P<clock>\d+:\d+(?::\d+)?(?:\.\d*)?)
       | (?P<years>\d+)-(?P<months>\d+)(?!\S)
-      | (?P<number>{_NUMBER})\s*(?P<unit>[a-z]*)
+      | (?!\d+-\d)(?P<number>{_NUMBER})\s*(?P<unit>[a-z]*)
     )[\s,]*""",
     re.VERBOSE | re.ASCII,
 )

@@ -39,7 +39,7 @@ TIMES = words("""00:00|04:05:06|4:5:6.789|04:05:06.9999999|23:59:59.999999|24:00
 INTERVALS = words("""0|1|1.5|1 day|-1 day|2 days|1 mon|13 months|-13 months
 1 year 2 months 3 days 4 hours 5 minutes 6.5 seconds
 1 day 02:03:04|1 02:03:04|-1 02:03:04|-1 +02:03|1 day -00:00:01|-1 mon 1 day|-1 mon -1 day 01:00
-1-2|-1-2|1-2 3 4:05:06|1-12|2024-03-31 02:30
+1-2|-1-2|1-2 3 4:05:06|1-12|2024-03-31 02:30|2024-03-05
 100:00:00|02:03|02:03.5|00:60|1.5 years|1.99 years|1.5 months|1.75 weeks|0.1 days|1.5 hours|1h30m|1d2h|3 ms|7 us|1.5 ms
 2 decades|1 century|3 millennia|@ 1 hour ago|1 day 2 hours ago|- 5 min|P1Y2M3DT4H5M6.5S|P1W|PT36H|P-1Y-2M|P0.5D|PT0S
 P0001-02-03T04:05:06|3000000 hours|-87000000 hours|178000000 years|2147483648 days|1 day 1 day
