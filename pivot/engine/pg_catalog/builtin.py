@@ -1,7 +1,6 @@
 """What is the same in every database: types, their functions, collations and key words."""
 
 import csv
-import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -9,13 +8,11 @@ from typing import Any
 from pivot.engine.pg_catalog.oids import DEFAULT_TABLESPACE_OID, OWNER_OID
 from pivot.engine.pg_catalog.providers import constant
 from pivot.engine.pg_catalog.shapes import SYSTEM_SCHEMAS, Row, data_file, paragraphs, pg
-from pivot.model.names import quote_identifier
 
 HEAP_OID = 2
 COLLATIONS = {"default": 100, "C": 950, "POSIX": 951}
 _CATALOG_OID = SYSTEM_SCHEMAS["pg_catalog"]
 _LANGUAGES = {"internal": 12, "c": 13, "sql": 14}
-_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def _data_rows(relation: str) -> Mapping[int, Mapping[str, Any]]:
@@ -52,11 +49,6 @@ def keywords() -> Mapping[str, tuple[str, bool]]:
     """Each key word's category, and whether it can be a column's label without AS."""
     found = {word.rstrip("*"): (code, word[-1] != "*") for code, *words in paragraphs("keywords.txt") for word in words}
     return dict(sorted(found.items()))
-
-
-def quoted_if_needed(name: str) -> str:
-    plain = _PLAIN_NAME.fullmatch(name) and keywords().get(name, "U")[0] == "U"
-    return name if plain else quote_identifier(name)
 
 
 @constant(pg("pg_type"))

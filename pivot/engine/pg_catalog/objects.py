@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from pivot.engine.pg_catalog.builtin import HEAP_OID, quoted_if_needed, types
+from pivot.engine.pg_catalog.builtin import HEAP_OID, types
 from pivot.engine.pg_catalog.inventory import Detail, Inventory, Item
 from pivot.engine.pg_catalog.oids import OWNER, OWNER_OID, oids_for
 from pivot.engine.pg_catalog.providers import from_inventory
@@ -10,6 +10,7 @@ from pivot.engine.pg_catalog.shapes import Row, class_oid, pg
 from pivot.model.catalog import TableEntry
 from pivot.model.snapshot import TableDefinition
 from pivot.model.types import SqlType
+from pivot.sql.scalars.texts import quote_ident
 
 _PAGE_BYTES = 8192
 _MOST_PAGES = 2**31 - 1
@@ -52,7 +53,7 @@ def _options(definition: TableDefinition) -> list[str]:
     keys = {"partition_by": definition.partition_by, "sort_by": definition.sort_by}
     retentions = {"data_retention": definition.data_retention, "log_retention": definition.log_retention}
     return [
-        *(f"{option}={','.join(map(quoted_if_needed, columns))}" for option, columns in keys.items() if columns),
+        *(f"{option}={','.join(map(quote_ident, columns))}" for option, columns in keys.items() if columns),
         *(f"{option}={_duration(seconds)}" for option, seconds in retentions.items() if seconds is not None),
     ]
 

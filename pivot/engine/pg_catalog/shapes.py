@@ -66,14 +66,18 @@ def type_named(name: str) -> SqlType:
     return SqlType(name) if name in BASE_TYPES else TEXT
 
 
-def _relation(schema: str, name: str, columns: Iterable[str]) -> Relation:
+def _relation(schema: str, name: str, columns: Iterable[str], oid: int | None = None) -> Relation:
     def column(entry: str) -> Column:
         column_name, _, type_name = entry.rstrip("!").partition(":")
         return Column(column_name, type_named(type_name), nullable=not entry.endswith("!"))
 
     full_name = TableName("", schema, name)
     return Relation(
-        full_name, tuple(map(column, columns)), CatalogSource(full_name), natural_order=_NATURAL_ORDERS.get(name, ())
+        full_name,
+        tuple(map(column, columns)),
+        CatalogSource(full_name),
+        natural_order=_NATURAL_ORDERS.get(name, ()),
+        oid=oid,
     )
 
 
@@ -82,7 +86,7 @@ def shapes() -> Mapping[tuple[str, str], Shape]:
     found = {}
     for full_name, oid, kind, *columns in paragraphs("relations.txt"):
         schema, name = full_name.split(".")
-        found[schema, name] = Shape(_relation(schema, name, columns), int(oid), kind)
+        found[schema, name] = Shape(_relation(schema, name, columns, int(oid) if kind == "r" else None), int(oid), kind)
     return found
 
 

@@ -66,6 +66,10 @@ functions:
   - SELECT has_schema_privilege('shop', 'CREATE'), has_database_privilege(current_database(), 'CONNECT')
   - SELECT has_column_privilege('orders', 'id', 'UPDATE'), pg_has_role(current_user, 'MEMBER')
   - SELECT has_table_privilege('nothing', 'SELECT')
+  - SELECT has_table_privilege('nobody', 'orders', 'SELECT')
+  - SELECT has_table_privilege('orders', 'SELEC')
+  - SELECT has_column_privilege('orders', 'nothing', 'SELECT')
+  - SELECT n, has_column_privilege('orders'::regclass, n::int2, 'SELECT') FROM generate_series(4, 5) n
   - SELECT pg_get_constraintdef(7), pg_get_indexdef(7), pg_get_viewdef(7), pg_get_userbyid(7), pg_relation_size(7)
   - SELECT pg_get_serial_sequence('orders', 'id'), pg_get_function_result('int4in'::regproc)
   - SELECT * FROM pg_get_keywords()

@@ -79,7 +79,7 @@ def test_types_and_their_functions_have_postgresqls_oids(both):
 
 
 PSQL_COMMANDS = [r"\d shop.orders", r"\d+ shop.kinds", r"\d shop.large", r"\dT+ shop.*", r"\df shop.*"]
-PSQL_COMMANDS += [rf"\{kind} shop.*" for kind in ("di", "ds", "dm", "dD", "da", "do", "dE", "dp", "dX", "dP")]
+PSQL_COMMANDS += [rf"\{kind} shop.*" for kind in ("di", "ds", "dm", "dD", "da", "do", "dE", "dp", "dX", "dP", "dd")]
 PSQL_COMMANDS += [r"\dy", r"\dRp", r"\des", r"\ddp"]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pivot.engine.pg_catalog.builtin import keywords, quoted_if_needed
+from pivot.engine.pg_catalog.builtin import keywords
 from pivot.engine.pg_catalog.functions.names import RELATION_NAMES, SIGNATURES, relation_oid
 from pivot.engine.pg_catalog.functions.registry import define, define_set, find
 from pivot.engine.pg_catalog.inventory import Detail, Inventory
@@ -10,6 +10,7 @@ from pivot.engine.pg_catalog.objects import rule_oids
 from pivot.engine.pg_catalog.oids import DEFAULT_TABLESPACE_OID, oids_for
 from pivot.engine.pg_catalog.providers import constant, from_inventory
 from pivot.engine.pg_catalog.shapes import Row, class_oid, internal, pg
+from pivot.sql.scalars.texts import quote_ident
 
 _VIEWS = internal("views", "oid:oid definition:text rule:oid rule_definition:text")
 _SIZES = internal("sizes", "oid:oid bytes:int8")
@@ -28,7 +29,7 @@ def _views(inventory: Inventory) -> Iterator[Row]:
     rules = rule_oids(inventory)
     for view in inventory.views():
         if text := inventory.view_text(view):
-            name = f"{quoted_if_needed(view.schema)}.{quoted_if_needed(view.name)}"
+            name = f"{quote_ident(view.schema)}.{quote_ident(view.name)}"
             rule = f'CREATE RULE "_RETURN" AS\n    ON SELECT TO {name} DO INSTEAD {text}'
             yield {"oid": view.oid, "definition": text, "rule": rules[view.oid], "rule_definition": rule}
 

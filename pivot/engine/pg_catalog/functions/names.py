@@ -3,7 +3,7 @@
 import string
 from collections.abc import Iterator, Sequence
 
-from pivot.engine.pg_catalog.builtin import COLLATIONS, procedures, quoted_if_needed, types
+from pivot.engine.pg_catalog.builtin import COLLATIONS, procedures, types
 from pivot.engine.pg_catalog.functions.registry import define, find, or_missing
 from pivot.engine.pg_catalog.inventory import Inventory
 from pivot.engine.pg_catalog.oids import oids_for
@@ -14,6 +14,7 @@ from pivot.model.errors import SqlState
 from pivot.model.names import MAIN_SCHEMA
 from pivot.model.types import BASE_TYPES, type_of_oid
 from pivot.sql.plan import Relation
+from pivot.sql.scalars.texts import quote_ident
 
 # Each has a row for an object: how it is shown, and the spellings that lead to it, with their parts joined by _JOINT.
 _COLUMNS = "oid:oid shown:text spellings:_text"
@@ -40,7 +41,7 @@ def _relation_names(inventory: Inventory, path: Sequence[str]) -> Iterator[Row]:
         prefixes = [*schemas, *(inventory.database + _JOINT + schema for schema in schemas)]
         if item.schema == MAIN_SCHEMA and inventory.database not in inventory.schemas:
             prefixes.append(inventory.database)
-        shown = ".".join(map(quoted_if_needed, (item.name,) if visible else (item.schema, item.name)))
+        shown = ".".join(map(quote_ident, (item.name,) if visible else (item.schema, item.name)))
         spellings = [prefix + _JOINT + item.name for prefix in prefixes] + [item.name] * visible
         yield {"oid": item.oid, "shown": shown, "spellings": spellings, "visible": visible}
 
@@ -52,20 +53,20 @@ def _schema_spellings(inventory: Inventory, schema: str) -> list[str]:
 @from_inventory(SCHEMA_NAMES)
 def _schema_names(inventory: Inventory) -> Iterator[Row]:
     for name, schema in inventory.schemas.items():
-        yield {"oid": schema.oid, "shown": quoted_if_needed(name), "spellings": _schema_spellings(inventory, name)}
+        yield {"oid": schema.oid, "shown": quote_ident(name), "spellings": _schema_spellings(inventory, name)}
 
 
 @from_session(USER_NAMES)
 def _user_names(viewer: Viewer) -> Iterator[Row]:
     for name, oid in oids_for("user", viewer.users()).items():
-        yield {"oid": oid, "shown": quoted_if_needed(name), "spellings": [name], "name": name}
+        yield {"oid": oid, "shown": quote_ident(name), "spellings": [name], "name": name}
 
 
 def _type_shown(oid: int) -> str:
     name = types()[oid]["typname"]
     if name.startswith("_"):
         return _type_shown(types()[oid]["typelem"]) + "[]"
-    return str(type_of_oid(oid) or quoted_if_needed(name))
+    return str(type_of_oid(oid) or quote_ident(name))
 
 
 @constant(TYPE_NAMES)

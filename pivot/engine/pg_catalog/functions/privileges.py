@@ -15,7 +15,7 @@ from pivot.engine.pg_catalog.inventory import Inventory
 from pivot.engine.pg_catalog.oids import oids_for
 from pivot.engine.pg_catalog.providers import from_inventory, from_session
 from pivot.engine.pg_catalog.server import is_admin, may_use, may_write
-from pivot.engine.pg_catalog.shapes import SYSTEM_SCHEMAS, Row, internal
+from pivot.engine.pg_catalog.shapes import SYSTEM_SCHEMAS, Row, internal, pg
 from pivot.engine.pg_catalog.viewer import Viewer
 from pivot.model.errors import SqlState
 from pivot.sql.plan import Relation
@@ -62,46 +62,73 @@ def _asks(privileges: str) -> str:
     return f"regexp_matches({{privilege}}, '(?i)(^|,)\\s*({privileges})\\s*(,|$)')"
 
 
-def _define(name: str, objects: dict[str, str], test: str, *relations: Relation) -> None:
+def _existing(argument: str, relation: str, sqlstate: SqlState, kind: str) -> str:
+    """The OID that goes with a name."""
+    return or_missing(find("oid", "name", argument, relation), argument, sqlstate, f'{kind} "%s" does not exist')
+
+
+def _by_name(sqlstate: SqlState, kind: str, relation: str = "{r1}") -> dict[str, str]:
+    return {"oid": "{object}", "text": _existing("{object}", relation, sqlstate, kind)}
+
+
+def _define(name: str, known: str, objects: dict[str, str], test: str, *relations: Relation) -> None:
     """`objects` gives the object's OID for each way to name it. `test` reads the user as `u` and the object as `o`."""
-    for user_type, user in {"": 'u."current"', "name": "u.name = {0}", "oid": "u.oid = {0}"}.items():
+    users = {
+        "": '(SELECT oid FROM {r0} WHERE "current")',
+        "name": _existing("{0}", "{r0}", SqlState.UNDEFINED_OBJECT, "role"),
+        "oid": "{0}",
+    }
+    one = f"\\s*({known})( with (grant|admin) option)?\\s*"
+    recognized = f"CASE WHEN regexp_full_match({{privilege}}, '(?i){one}(,{one})*') THEN true END"
+    valid = or_missing(recognized, "{privilege}", SqlState.INVALID_PARAMETER_VALUE, 'unrecognized privilege type: "%s"')
+    for user_type, user in users.items():
         for object_types, oid in objects.items():
             parameters = f"{user_type} {object_types} text"
-            found = f"(SELECT {oid} AS wanted) JOIN {{r1}} AS o ON o.oid = wanted"
-            template = f"(SELECT {test} FROM {found}, {{r0}} AS u WHERE {user})"
-            template = template.replace("{object}", "{1}" if user_type else "{0}")
-            template = template.replace("{privilege}", f"{{{len(parameters.split()) - 1}}}")
+            first, last = int(bool(user_type)), len(parameters.split()) - 1
+            template = (
+                f"CASE WHEN {valid} THEN (SELECT {test} FROM (SELECT {user} AS who, {oid} AS what)"
+                " JOIN {r0} AS u ON u.oid = who JOIN {r1} AS o ON o.oid = what) END"
+            )
+            for word, place in (("object", first), ("column", first + 1), ("privilege", last)):
+                template = template.replace(f"{{{word}}}", f"{{{place}}}")
             define(name, parameters, "bool", template, _USERS, *relations)
 
 
-def _by_name(sqlstate: SqlState, kind: str, key: str = "name", relation: str = "{r1}") -> dict[str, str]:
-    missing = f'{kind} "%s" does not exist'
-    return {
-        "oid": "{object}",
-        "text": or_missing(find("oid", key, "{object}", relation), "{object}", sqlstate, missing),
-    }
+def _with_column(table: str, column_type: str) -> str:
+    """The table's OID, if it has the column."""
+    if column_type == "int2":
+        return find("attrelid", "attnum = {column} AND attrelid", table, "{r3}")
+    found = find("attrelid", "attname = {column} AND attrelid", table, "{r3}")
+    return or_missing(found, "{column}", SqlState.UNDEFINED_COLUMN, 'column "%s" does not exist')
 
 
 _TABLE = {"oid": "{object}", "text": relation_oid("{object}", "{r2}")}
-_COLUMN = {f"{table} {column}": oid for table, oid in _TABLE.items() for column in ("text", "int2")}
-_ON_TABLE = f"u.reads AND {_asks('select')} OR u.writes AND o.writable AND {_asks('insert|update|delete|truncate')}"
-_define("has_table_privilege has_any_column_privilege", _TABLE, _ON_TABLE, _TABLES, RELATION_NAMES)
-_define("has_column_privilege", _COLUMN, _ON_TABLE, _TABLES, RELATION_NAMES)
+_COLUMN = {f"{table} {type_}": _with_column(oid, type_) for table, oid in _TABLE.items() for type_ in ("text", "int2")}
+_WRITES = "insert|update|delete|truncate"
+_ON_TABLE = f"u.reads AND {_asks('select')} OR u.writes AND o.writable AND {_asks(_WRITES)}"
+_OF_COLUMNS = "select|insert|update|references"
+_define("has_table_privilege", f"select|{_WRITES}|references|trigger", _TABLE, _ON_TABLE, _TABLES, RELATION_NAMES)
+_define("has_any_column_privilege", _OF_COLUMNS, _TABLE, _ON_TABLE, _TABLES, RELATION_NAMES)
+_define("has_column_privilege", _OF_COLUMNS, _COLUMN, _ON_TABLE, _TABLES, RELATION_NAMES, pg("pg_attribute"))
 _define(
     "has_schema_privilege",
-    _by_name(SqlState.INVALID_SCHEMA_NAME, "schema", "name", "(SELECT oid, unnest(spellings) AS name FROM {r2})"),
+    "usage|create",
+    _by_name(SqlState.INVALID_SCHEMA_NAME, "schema", "(SELECT oid, unnest(spellings) AS name FROM {r2})"),
     f"u.reads AND {_asks('usage')} OR u.writes AND o.writable AND {_asks('create')}",
     _SCHEMAS,
     SCHEMA_NAMES,
 )
 _define(
     "has_database_privilege",
+    "connect|create|temp|temporary",
     _by_name(SqlState.INVALID_CATALOG_NAME, "database"),
     f"list_contains(u.databases, o.name) AND ({_asks('connect')} OR u.writes AND"
     f" ({_asks('temp|temporary')} OR o.writable AND {_asks('create')}))",
     _DATABASES,
 )
-_define("has_type_privilege", {"oid": "{object}"}, _asks("usage"), TYPE_NAMES)
-_define("has_function_privilege", {"oid": "{object}"}, _asks("execute"), FUNCTION_NAMES)
-_define("pg_has_role", _by_name(SqlState.UNDEFINED_OBJECT, "role"), "u.admin OR u.oid = o.oid", USER_NAMES)
+_define("has_type_privilege", "usage", {"oid": "{object}"}, _asks("usage"), TYPE_NAMES)
+_define("has_function_privilege", "execute", {"oid": "{object}"}, _asks("execute"), FUNCTION_NAMES)
+_define(
+    "pg_has_role", "member|usage", _by_name(SqlState.UNDEFINED_OBJECT, "role"), "u.admin OR u.oid = o.oid", USER_NAMES
+)
 define("has_sequence_privilege", "oid text | name oid text", "bool", "NULL")
