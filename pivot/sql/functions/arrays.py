@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from pivot.model.errors import PivotError, SqlState, unsupported
+from pivot.model.errors import SqlState, unsupported
 from pivot.model.types import TEXT, array_of
 from pivot.sql.typed.casts import dimensions
 from pivot.sql.typed.comparison import equatable
@@ -61,29 +61,26 @@ def _concatenated(left: Expr, right: Expr) -> str:
     return fill(joined, left, right)
 
 
-def _of_one_dimension(template: str, sqlstate: SqlState, *arguments: Expr) -> str:
+def _searching(template: str, *arguments: Expr) -> str:
+    equatable(arguments[0])
     if max(map(_depth, arguments)) > 1:
-        raise PivotError(sqlstate, "the array must be empty or have one dimension")
+        raise unsupported("searching an array of several dimensions")
     return fill(template, *arguments)
 
 
-def _searching(template: str, *arguments: Expr) -> str:
-    equatable(arguments[0])
-    return _of_one_dimension(template, SqlState.FEATURE_NOT_SUPPORTED, *arguments)
-
-
 def _replaced(array: Expr, old: Expr, new: Expr) -> str:
-    replaced = each(Expr("{0}", array.type), lambda item: Expr(f"if({item.sql} IS NOT DISTINCT FROM {{1}}, {{2}}, {item.sql})", item.type))
+    replaced = each(
+        Expr("{0}", array.type),
+        lambda item: Expr(f"if({item.sql} IS NOT DISTINCT FROM {{1}}, {{2}}, {item.sql})", item.type),
+    )
     return _searching(replaced.sql, array, old, new)
 
 
-_APPEND = partial(_of_one_dimension, "list_append({0}, {1})", SqlState.DATA_EXCEPTION)
-_PREPEND = partial(_of_one_dimension, "list_prepend({0}, {1})", SqlState.DATA_EXCEPTION)
 _PLACES = "list_filter(range(1, len({0}) + 1), lambda place: {0}[place] IS NOT DISTINCT FROM {1})"
 _NO_START = failure(SqlState.NULL_VALUE_NOT_ALLOWED, "initial position must not be null")
 define("array_cat ||(anycompatiblearray, anycompatiblearray) -> anycompatiblearray", _concatenated)
-define("array_append ||(anycompatiblearray, anycompatible) -> anycompatiblearray", _APPEND)
-define("array_prepend ||(anycompatible, anycompatiblearray) -> anycompatiblearray", _PREPEND)
+define("array_append ||(anycompatiblearray, anycompatible) -> anycompatiblearray", "list_append({0}, {1})")
+define("array_prepend ||(anycompatible, anycompatiblearray) -> anycompatiblearray", "list_prepend({0}, {1})")
 define("array_position(anycompatiblearray, anycompatible) -> int4", partial(_searching, "list_position({0}, {1})"))
 define(
     "array_position(anycompatiblearray, anycompatible, int4) -> int4",
@@ -125,22 +122,25 @@ def _to_string(array: Expr, separator: Expr, null: Expr) -> str:
         joined = f"list_aggr({shown}, 'string_agg', {{1}})"
     else:
         joined = f"substring(list_aggr(list_transform({shown}, lambda item: {{1}} || item), 'string_agg', ''), length({{1}}) + 1)"
-    return fill(f"CASE WHEN {{0}} IS NOT NULL AND {{1}} IS NOT NULL THEN coalesce({joined}, '') END", items, separator, null)
+    return fill(
+        f"CASE WHEN {{0}} IS NOT NULL AND {{1}} IS NOT NULL THEN coalesce({joined}, '') END", items, separator, null
+    )
 
 
 def _filled(value: Expr, lengths: Expr) -> Expr:
     written = lengths.items if lengths.items is not None else lengths.value
     if not isinstance(written, tuple | list):
         raise unsupported("array_fill with dimensions that are not written out")
-    template, type_ = "{0}", unconstrained(value.type)
-    for depth in range(len(written), 0, -1):
-        template, type_ = f"list_transform(range({{1}}[{depth}]), lambda unused: {template})", array_of(type_)
-    template = f"""CASE WHEN {{1}} IS NULL OR list_count({{1}}) < len({{1}})
+    # The check is inside each range, because DuckDB evaluates constant branches that are not taken.
+    checked = f"""CASE WHEN {{0}} IS NULL OR list_count({{0}}) < len({{0}})
         THEN {failure(SqlState.NULL_VALUE_NOT_ALLOWED, "dimension values cannot be null")}
-        WHEN list_min({{1}}) < 0 OR list_product({{1}}) > {_MOST_ELEMENTS}
+        WHEN list_min({{0}}) < 0 OR list_product({{0}}) > {_MOST_ELEMENTS}
         THEN {failure(SqlState.PROGRAM_LIMIT_EXCEEDED, f"array size exceeds the maximum allowed ({_MOST_ELEMENTS})")}
-        WHEN list_min({{1}}) > 0 THEN {template if written else "[]"} ELSE [] END"""
-    return typed(fill(template, value, lengths), type_ if written else array_of(type_))
+        WHEN list_min({{0}}) > 0 THEN {{0}} ELSE [0] END"""
+    template, type_ = "{0}", unconstrained(value.type)
+    for depth in range(len(written) or 1, 0, -1):
+        template, type_ = f"list_transform(range({{1}}[{depth}]), lambda unused: {template})", array_of(type_)
+    return typed(fill(template, value, fill(checked, lengths)), type_)
 
 
 define("array_to_string(anyarray, text, text = NULL) -> text", _to_string)

@@ -72,7 +72,10 @@ def _field(kind: str, exact: bool, name: str) -> Expr:
     if not exact:
         type_, sql = FLOAT8, f"CAST({sql} AS DOUBLE)" + f" / 1e{decimals}" * bool(decimals)
     elif name == "julian" and kind != "date":
-        type_, sql = NUMERIC, f"CAST({JULIAN_DAY} + decimal_division(CAST({CLOCK} AS DECIMAL(18,0)), 86400000000, 18) AS {NUMERIC.duckdb})"
+        type_, sql = (
+            NUMERIC,
+            f"CAST({JULIAN_DAY} + decimal_division(CAST({CLOCK} AS DECIMAL(18,0)), 86400000000, 18) AS {NUMERIC.duckdb})",
+        )
     else:
         # Narrow where it can be, because grouping by a 128-bit decimal is slower.
         type_, sql = numeric(None, decimals), f"CAST({sql} AS DECIMAL({38 if name == 'epoch' else 18},0))"

@@ -51,7 +51,9 @@ define("now transaction_timestamp() -> timestamptz", NOW)
 define("current_date() -> date", NOW)
 define("statement_timestamp() -> timestamptz", STABLE + "now()")
 define("clock_timestamp() -> timestamptz", _clock)
-define("timeofday() -> text", lambda: call("to_char", call("clock_timestamp"), constant("Dy Mon DD HH24:MI:SS.US YYYY TZ")))
+define(
+    "timeofday() -> text", lambda: call("to_char", call("clock_timestamp"), constant("Dy Mon DD HH24:MI:SS.US YYYY TZ"))
+)
 
 
 def _at_time_zone(zone: Expr, moment: Expr) -> str:
@@ -71,7 +73,9 @@ define("isfinite(interval) -> bool", "{0} = {0}")
 def _age(*moments: Expr) -> str:
     local = [fill(LOCAL, moment) for moment in moments]
     today = f"CAST(CAST({NOW} AS DATE) AS TIMESTAMP)"
-    template = f"CASE WHEN isinf({{0}}) OR isinf({{1}}) THEN {_overflow('timestamp out of range')} ELSE age({{0}}, {{1}}) END"
+    template = (
+        f"CASE WHEN isinf({{0}}) OR isinf({{1}}) THEN {_overflow('timestamp out of range')} ELSE age({{0}}, {{1}}) END"
+    )
     return fill(template, *[today, *local][-2:])
 
 
@@ -109,7 +113,9 @@ for _name, _total, _parts in (
 define(
     "make_interval(years int4 = 0, months int4 = 0, weeks int4 = 0, days int4 = 0, hours int4 = 0, mins int4 = 0, "
     "secs float8 = 0) -> interval",
-    _interval("{0} * 12 + {1}", "{2} * 7 + {3}", "(CAST({4} AS BIGINT) * 60 + {5}) * 60000000 + CAST({6} * 1e6 AS BIGINT)"),
+    _interval(
+        "{0} * 12 + {1}", "{2} * 7 + {3}", "(CAST({4} AS BIGINT) * 60 + {5}) * 60000000 + CAST({6} * 1e6 AS BIGINT)"
+    ),
 )
 define(
     "make_date(year int4, month int4, day int4) -> date",

@@ -84,8 +84,14 @@ def _zone_words(type_: SqlType, compact: str) -> dict[str, str]:
     if type_.name == "timestamptz":
         zone, seconds = Expr("current_setting('TimeZone')", TEXT), Expr("epoch(instant)", FLOAT8)
         east, name = _EAST, in_python(date_names.zone_abbreviation, TEXT, zone, seconds).sql
-    sign, hours, minutes = f"if({east} < 0, '-', '+')", f"abs({east}) // 3600", f"printf('%02d', abs({east}) // 60 % 60)"
-    offset = f"{sign} || printf(if({compact}, '%d', '%02d'), {hours}) || if(abs({east}) % 3600 = 0, '', ':' || {minutes})"
+    sign, hours, minutes = (
+        f"if({east} < 0, '-', '+')",
+        f"abs({east}) // 3600",
+        f"printf('%02d', abs({east}) // 60 % 60)",
+    )
+    offset = (
+        f"{sign} || printf(if({compact}, '%d', '%02d'), {hours}) || if(abs({east}) % 3600 = 0, '', ':' || {minutes})"
+    )
     return {"TZ": name, "TZH": f"{sign} || printf('%02d', {hours})", "TZM": minutes, "OF": offset}
 
 
@@ -117,7 +123,9 @@ def _token_sql(type_: SqlType, token: Token) -> str:
 def _by_known_template(type_: SqlType, tokens: tuple[Token, ...]) -> str:
     pieces = []
     for is_pattern, run in groupby(tokens, lambda token: bool(token.key)):
-        pieces += map(partial(_token_sql, type_), run) if is_pattern else [constant("".join(one.written for one in run)).sql]
+        pieces += (
+            map(partial(_token_sql, type_), run) if is_pattern else [constant("".join(one.written for one in run)).sql]
+        )
     general = f"concat({', '.join(pieces)})" if pieces else "''"
     codes = [_strftime_code(token) for token in tokens]
     if type_.name == "interval" or not codes or None in codes:
@@ -128,7 +136,9 @@ def _by_known_template(type_: SqlType, tokens: tuple[Token, ...]) -> str:
 def _strftime_code(token: Token) -> str | None:
     if not token.key:
         return token.written.replace("%", "%%")
-    return None if token.compact or token.ordinal else _STRFTIME.get(token.key if token.key in NUMBERS else token.written)
+    return (
+        None if token.compact or token.ordinal else _STRFTIME.get(token.key if token.key in NUMBERS else token.written)
+    )
 
 
 def _by_any_template(type_: SqlType) -> str:
@@ -165,11 +175,20 @@ def _moment_to_char(value: Expr, template: Expr) -> Expr | str:
 
 def _number_to_char(value: Expr, template: Expr) -> Expr:
     digits = {"float4": 6, "float8": 15}.get(value.type.name, 0)
-    return in_python(number_formats.to_char, TEXT, typed(value.sql, FLOAT8) if digits else value, template, constant(digits, INT4))
+    return in_python(
+        number_formats.to_char, TEXT, typed(value.sql, FLOAT8) if digits else value, template, constant(digits, INT4)
+    )
 
 
 # Text of exactly these shapes is read by strptime as PostgreSQL reads it.
-_SHAPES = {"YYYY": r"[1-9]\d{3}", "MM": r"\d\d", "DD": r"\d\d", "HH24": r"[01]\d|2[0-3]", "MI": r"[0-5]\d", "SS": r"[0-5]\d"}
+_SHAPES = {
+    "YYYY": r"[1-9]\d{3}",
+    "MM": r"\d\d",
+    "DD": r"\d\d",
+    "HH24": r"[01]\d|2[0-3]",
+    "MI": r"[0-5]\d",
+    "SS": r"[0-5]\d",
+}
 
 
 def _parsed(function: Function, type_: SqlType, text: Expr, template: Expr) -> str:

@@ -46,7 +46,13 @@ def _appears_once(key: str) -> str:
 
 
 def _duckdb_path(steps: list[Expr]) -> str:
-    parts = (f"""'."' || {step.sql} || '"'""" if step.type == TEXT else f"'[' || {step.sql} || ']'" for step in steps)
+    """DuckDB checks a constant path even where it is not used, so a key that it cannot express is left out."""
+    parts = (
+        f"""'."' || nullif(regexp_extract({step.sql}, '^{_PLAIN_KEY}$'), '') || '"'"""
+        if step.type == TEXT
+        else f"'[' || {step.sql} || ']'"
+        for step in steps
+    )
     return " || ".join(["'$'", *parts])
 
 
@@ -59,7 +65,11 @@ def _follow(as_text: bool, document: Expr, *steps: Expr) -> Expr:
     flags = _is_binary(document), constant(as_text, BOOL), constant(ways)
     slow = in_python(documents.extract, TEXT, whole, *flags, text_array(tuple(holes))).sql
     keys = [(step, hole.sql) for step, hole in zip(steps, holes, strict=True) if step.type == TEXT]
-    usable = [f"regexp_full_match({hole}, '{_PLAIN_KEY}')" for key, hole in keys if not re.fullmatch(_PLAIN_KEY, str(key.value or ""))]
+    usable = [
+        f"regexp_full_match({hole}, '{_PLAIN_KEY}')"
+        for key, hole in keys
+        if not re.fullmatch(_PLAIN_KEY, str(key.value or ""))
+    ]
     if document.type != JSONB:
         usable += [_appears_once(hole) for _, hole in keys] + [r"NOT contains({0}, '\')"] * (not as_text)
     native = _native(as_text, document.type == JSONB, holes, slow)
@@ -86,7 +96,9 @@ def _native(as_text: bool, is_binary: bool, steps: list[Expr], slow: str) -> str
         key = steps[-1].sql
         after_key = f"""split_part({{0}}, '"' || {key} || '"', 2)"""
         digits = rf"nullif(regexp_extract({after_key}, '^\s*:\s*(-?\d[-+.\deE]*)', 1), '')"
-        cases.append(f"WHEN found[1] NOT IN ('[', '{{', '\"') AND {_appears_once(key)} AND {after_key} <> '' THEN coalesce({digits}, found)")
+        cases.append(
+            f"WHEN found[1] NOT IN ('[', '{{', '\"') AND {_appears_once(key)} AND {after_key} <> '' THEN coalesce({digits}, found)"
+        )
     if as_text:
         cases.append(f"WHEN json_type({{0}}, {path}) = 'VARCHAR' THEN found")
     if is_binary:
@@ -112,11 +124,17 @@ def _elements(as_text: bool, array: Expr) -> Expr:
     slow = in_python(documents.elements, _TEXTS, *slots(array), constant(as_text, BOOL)).sql
     shown = "json_extract_string(item, '$')" if as_text else "CAST(item AS VARCHAR)"
     if array.type == JSONB:
-        usable, shown = "", f"CASE WHEN CAST(item AS VARCHAR)[1] IN ('[', '{{') THEN {_SPACED % 'item'} ELSE {shown} END"
+        usable, shown = (
+            "",
+            f"CASE WHEN CAST(item AS VARCHAR)[1] IN ('[', '{{') THEN {_SPACED % 'item'} ELSE {shown} END",
+        )
     else:
         usable = r"AND NOT regexp_matches({0}, '.[\[{\\]', 's')"
-    native = f"list_transform(json_extract({{0}}, '$[*]'), lambda item: {shown})"
-    return typed(fill(f"CASE WHEN starts_with({{0}}, '[') AND {_IS_EXACT} {usable} THEN {native} ELSE {slow} END", array), returns)
+    native = f"list_transform(CAST(json_extract({{0}}, '$[*]') AS JSON[]), lambda item: {shown})"
+    return typed(
+        fill(f"CASE WHEN starts_with({{0}}, '[') AND {_IS_EXACT} {usable} THEN {native} ELSE {slow} END", array),
+        returns,
+    )
 
 
 def _entries(as_text: bool, document: Expr) -> Expr:
@@ -152,7 +170,7 @@ for _type in ("json", "jsonb"):
     )
 
 _NAMES = """(CASE left({0}, 1) WHEN '{' THEN json_keys({0}) WHEN '"' THEN [json_extract_string({0}, '$')]
-    ELSE list_transform(list_filter(json_extract({0}, '$[*]'), lambda item: starts_with(item, '"')),
+    ELSE list_transform(list_filter(CAST(json_extract({0}, '$[*]') AS JSON[]), lambda item: starts_with(item, '"')),
         lambda item: json_extract_string(item, '$')) END)"""
 define("? jsonb_exists(jsonb, text) -> bool", f"list_contains({_NAMES}, {{1}})")
 define("?| jsonb_exists_any(jsonb, text[]) -> bool", f"list_has_any({_NAMES}, {{1}})")
@@ -169,13 +187,18 @@ def _contains(outer: Expr, inner: Expr) -> Expr | str:
     """Objects that lead to strings, booleans and nulls are compared in DuckDB."""
     leaves = _leaves(read_json(inner.value)) if isinstance(inner.value, str) else []
     if not leaves or not all(
-        keys and documents.kind(leaf) in ("string", "boolean", "null") and all(re.fullmatch(_PLAIN_KEY, key) for key in keys)
+        keys
+        and documents.kind(leaf) in ("string", "boolean", "null")
+        and all(re.fullmatch(_PLAIN_KEY, key) for key in keys)
         for keys, leaf in leaves
     ):
         return in_python(documents.contains, BOOL, outer, inner)
     paths = [constant("$" + "".join(f'."{key}"' for key in keys)) for keys, _ in leaves]
     values = [constant(canonical(leaf)) for _, leaf in leaves]
-    tests = (f"json_extract({{0}}, {{{at}}}) IS NOT DISTINCT FROM json({{{at + len(paths)}}})" for at in range(1, len(paths) + 1))
+    tests = (
+        f"json_extract({{0}}, {{{at}}}) IS NOT DISTINCT FROM json({{{at + len(paths)}}})"
+        for at in range(1, len(paths) + 1)
+    )
     return fill(f"CASE WHEN {{0}} IS NOT NULL THEN {' AND '.join(tests)} END", outer, *paths, *values)
 
 

@@ -21,7 +21,9 @@ from pivot.values.codec import json_string
 # DuckDB writes the hexadecimal digits of a control character in capitals.
 _STRING = r"""CASE WHEN regexp_matches({0}, '[\x0b\x0e-\x1f]') THEN %s ELSE CAST(to_json({0}) AS VARCHAR) END"""
 _STRING %= in_python(documents.string, TEXT, Expr("{0}", TEXT)).sql
-_ISO_8601 = r"""'"' || regexp_replace(regexp_replace({0}, '(\d) (\d)', '\1T\2'), '(:[\d.]+[-+]\d\d)($| )', '\1:00\2') || '"'"""
+_ISO_8601 = (
+    r"""'"' || regexp_replace(regexp_replace({0}, '(\d) (\d)', '\1T\2'), '(:[\d.]+[-+]\d\d)($| )', '\1:00\2') || '"'"""
+)
 
 
 def _string(text: Expr) -> str:
@@ -44,7 +46,9 @@ def _json_text(value: Expr, type_: SqlType, comma: str = "") -> str:
     text = text_of(value)
     if name in FLOATS:
         written_out = f"WHEN contains({{0}}, 'e') THEN {reread('{0}', JSONB)}" * (type_ == JSONB)
-        return fill(f"""CASE WHEN {{0}}[-1] IN ('N', 'y') THEN '"' || {{0}} || '"' {written_out} ELSE {{0}} END""", text)
+        return fill(
+            f"""CASE WHEN {{0}}[-1] IN ('N', 'y') THEN '"' || {{0}} || '"' {written_out} ELSE {{0}} END""", text
+        )
     if name in (*INTEGERS, "numeric"):
         return text.sql
     return fill(_ISO_8601, text) if name in ("timestamp", "timestamptz") else _string(text)
@@ -74,13 +78,17 @@ def _record(record: Expr, type_: SqlType, comma: str) -> str:
     whole = record if record.items is not None else Expr("record", record.type)
     fields = [(field.name, field_of(whole, place)) for place, field in enumerate(record.type.fields)]
     text = _object(fields, type_, comma, ":")
-    return text if whole is record else f"invoke(lambda record: CASE WHEN record IS NOT NULL THEN {text} END, {record.sql})"
+    return (
+        text
+        if whole is record
+        else f"invoke(lambda record: CASE WHEN record IS NOT NULL THEN {text} END, {record.sql})"
+    )
 
 
-def _key(key: Expr, null_state: SqlState) -> str:
+def _key(key: Expr) -> str:
     if key.type.fields or key.type.name in JSONS:
         raise PivotError(SqlState.INVALID_PARAMETER_VALUE, f"key value must be scalar, not {shown(key.type)}")
-    missing = failure(null_state, "an object's key must not be null")
+    missing = failure(SqlState.INVALID_PARAMETER_VALUE, "an object's key must not be null")
     quoted = f"""CASE WHEN {{0}} IS NULL THEN {missing} WHEN starts_with({{0}}, '"') THEN {{0}} ELSE '"' || {{0}} || '"' END"""
     return fill(quoted, _json_text(key, JSON))
 
@@ -95,8 +103,7 @@ def _build_object(type_: SqlType, *items: Expr) -> Expr | str:
     pairs = list(zip(items[::2], items[1::2], strict=True))
     if all(key.type == TEXT and isinstance(key.value, str) for key, _ in pairs):
         return _object([(str(key.value), value) for key, value in pairs], type_, ", ", " : ")
-    null_state = SqlState.INVALID_PARAMETER_VALUE if type_ == JSONB else SqlState.NULL_VALUE_NOT_ALLOWED
-    return _as(type_, _listed("{", [f"{_key(key, null_state)}, ' : ', {_or_null(value, JSON)}" for key, value in pairs], ", ", "}"))
+    return _as(type_, _listed("{", [f"{_key(key)}, ' : ', {_or_null(value, JSON)}" for key, value in pairs], ", ", "}"))
 
 
 def _build_array(type_: SqlType, *items: Expr) -> str:
@@ -119,9 +126,14 @@ def _aggregate_array(type_: SqlType, over: Aggregator, value: Expr) -> str:
 def _aggregate_object(type_: SqlType, over: Aggregator, key: Expr, value: Expr) -> Expr:
     # The key is checked after FILTER has had its say.
     pairs = over("list", f"{{key: {key.sql}, value: {value.sql}}}")
-    null_state = SqlState.INVALID_PARAMETER_VALUE if type_ == JSONB else SqlState.NULL_VALUE_NOT_ALLOWED
-    texts = _key(Expr("struct_extract(pair, 'key')", key.type), null_state), _or_null(Expr("struct_extract(pair, 'value')", value.type), JSON)
-    return _as(type_, f"""('{{ ' || pivot_joined(list_transform({pairs}, lambda pair: {" || ' : ' || ".join(texts)}), ', ') || ' }}')""")
+    texts = (
+        _key(Expr("struct_extract(pair, 'key')", key.type)),
+        _or_null(Expr("struct_extract(pair, 'value')", value.type), JSON),
+    )
+    return _as(
+        type_,
+        f"""('{{ ' || pivot_joined(list_transform({pairs}, lambda pair: {" || ' : ' || ".join(texts)}), ', ') || ' }}')""",
+    )
 
 
 def _container_to_json(name: str, value: Expr, pretty: Expr) -> str:

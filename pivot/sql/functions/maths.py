@@ -85,7 +85,12 @@ for _name in ("sqrt", "cbrt", "ln", "log10", "degrees", "radians", "sin", "cos",
     define(f"{_name}(float8) -> float8", f"{_name}({{0}})")
 for _name in ("sinh", "cosh", "tanh", "asinh"):
     define(f"{_name}(float8) -> float8", f"{_name}({{0}})")
-for _name, _outside in (("asin", "abs({0}) > 1"), ("acos", "abs({0}) > 1"), ("atanh", "abs({0}) > 1"), ("acosh", "{0} < 1")):
+for _name, _outside in (
+    ("asin", "abs({0}) > 1"),
+    ("acos", "abs({0}) > 1"),
+    ("atanh", "abs({0}) > 1"),
+    ("acosh", "{0} < 1"),
+):
     _checked = f"CASE WHEN isnan({{0}}) THEN {{0}} WHEN {_outside} THEN {_OUT_OF_RANGE} ELSE {_name}({{0}}) END"
     define(f"{_name}(float8) -> float8", _checked)
 define("log(float8) -> float8", "log10({0})")

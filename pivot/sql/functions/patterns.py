@@ -165,4 +165,6 @@ define("regexp_split_to_array(text, text, text = ) -> text[]", _split)
 define("regexp_split_to_table(text, text, text = ) -> setof text", _split)
 define("regexp_count(text, text, int4 = 1, text = ) -> int4", _count)
 define("regexp_substr(text, text, int4 = 1, int4 = 1, text = , int4 = 0) -> text", _substr)
-define_in_python("regexp_instr(text, text, int4 = 1, int4 = 1, int4 = 0, text = , int4 = 0) -> int4", regex_matching.instr)
+define_in_python(
+    "regexp_instr(text, text, int4 = 1, int4 = 1, int4 = 0, text = , int4 = 0) -> int4", regex_matching.instr
+)

@@ -16,6 +16,7 @@ from pivot.sql.typed.registry import define
 from pivot.sql.typed.text_forms import text_of
 
 _NEGATIVE_LENGTH = failure(SqlState.SUBSTRING_ERROR, "negative substring length not allowed")
+# Checked within the argument, because DuckDB evaluates constant branches that are not taken.
 _TOO_LONG = failure(SqlState.PROGRAM_LIMIT_EXCEEDED, "requested length too large")
 
 
@@ -82,7 +83,7 @@ define(
 )
 define(
     "repeat(text, int4) -> text",
-    f"CASE WHEN strlen({{0}}) * {{1}} > {texts.LONGEST_TEXT} THEN {_TOO_LONG} ELSE repeat({{0}}, {{1}}) END",
+    f"repeat({{0}}, CASE WHEN strlen({{0}}) * {{1}} > {texts.LONGEST_TEXT} THEN {_TOO_LONG} ELSE {{1}} END)",
 )
 
 
@@ -90,7 +91,7 @@ def _padded(function: str, text: Expr, length: Expr, filler: Expr) -> str:
     template, longest = f"{function}({{0}}, {{1}}, {{2}})", texts.LONGEST_TEXT // 4
     if not (filler.value and isinstance(length.value, int) and length.value <= longest):
         template = f"""CASE WHEN {{2}} = '' AND {{1}} > 0 THEN left({{0}}, {{1}})
-            WHEN {{1}} > {longest} THEN {_TOO_LONG} ELSE {template} END"""
+            ELSE {function}({{0}}, CASE WHEN {{1}} > {longest} THEN {_TOO_LONG} ELSE {{1}} END, {{2}}) END"""
     return fill(template, text, length, filler)
 
 
@@ -164,6 +165,8 @@ define("format(text, any...) -> text", _format)
 define_in_python("quote_ident(text) -> text", texts.quote_ident)
 define_in_python("parse_ident(str text, strict bool = true) -> text[]", texts.parse_ident)
 define_in_python("normalize(text, text = NFC) -> text", texts.normalize)
-define("is_normalized(text, text = NFC) -> bool", lambda text, form: f"{call('normalize', text, form).sql} = {text.sql}")
+define(
+    "is_normalized(text, text = NFC) -> bool", lambda text, form: f"{call('normalize', text, form).sql} = {text.sql}"
+)
 define_in_python("unistr(text) -> text", texts.unistr)
 define_in_python("pg_size_bytes(text) -> int8", texts.size_bytes)

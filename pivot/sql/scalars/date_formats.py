@@ -12,9 +12,22 @@ from pivot.values import parse_text
 from pivot.values.calendar import SECOND, date_text, day_number, round_micros, time_text
 from pivot.values.codec import quoted
 
-MONTHS = "january february march april may june july august september october november december".split()
-ROMAN_MONTHS = "i ii iii iv v vi vii viii ix x xi xii".split()
-_DAYS = "sunday monday tuesday wednesday thursday friday saturday".split()
+MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+ROMAN_MONTHS = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"]
+_DAYS = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
 _JULIAN_DAY_OF_1970 = 2440588
 _INTEGER = re.compile(r"\s*[-+]?[0-9]{1,20}")
 
@@ -243,7 +256,9 @@ def _read(text: str, template: str) -> tuple[str, str, str]:
     try:
         clock, (day, before) = reader.microseconds(), date_text(reader.day())
     except ValueError:
-        raise PivotError(SqlState.DATETIME_FIELD_OVERFLOW, f"date/time field value out of range: {quoted(text)}") from None
+        raise PivotError(
+            SqlState.DATETIME_FIELD_OVERFLOW, f"date/time field value out of range: {quoted(text)}"
+        ) from None
     return day, time_text(clock) + reader.zone(), " BC" * before
 
 

@@ -28,17 +28,22 @@ _FIELDS = {
         "century": "c cent centuries",
         "millennium": "mil mils millennia",
         "julian": "j jd",
-        **dict.fromkeys(("dow", "doy", "isodow", "isoyear", "epoch", "timezone", "timezone_hour", "timezone_minute"), ""),
+        **dict.fromkeys(
+            ("dow", "doy", "isodow", "isoyear", "epoch", "timezone", "timezone_hour", "timezone_minute"), ""
+        ),
     }.items()
     for spelling in (field, *others.split())
 }
+_NOT_UNITS = ("julian", "dow", "doy", "isodow", "isoyear", "epoch")  # known to extract, but not to date_trunc
 
 
 def field_name(written: str, type_name: str, allowed: str) -> str:
     """`allowed` lists the fields that the type has, between spaces."""
     field = _FIELDS.get(written.lower()[:_SIGNIFICANT_LETTERS])
-    if field is None:
-        raise PivotError(SqlState.INVALID_PARAMETER_VALUE, f"unit {quoted(written)} not recognized for type {type_name}")
+    if field is None or (field in _NOT_UNITS and "epoch" not in allowed):
+        raise PivotError(
+            SqlState.INVALID_PARAMETER_VALUE, f"unit {quoted(written)} not recognized for type {type_name}"
+        )
     if field not in allowed.split():
         raise PivotError(SqlState.FEATURE_NOT_SUPPORTED, f"unit {quoted(written)} not supported for type {type_name}")
     return field

@@ -185,13 +185,17 @@ def with_value(text: str, path: list[str | None], value: str, create: bool) -> s
     return _edited(text, path, "set", edit)
 
 
-def with_value_or_null(text: str, path: list[str | None], value: str | None, create: bool, treatment: str | None) -> str:
+def with_value_or_null(
+    text: str, path: list[str | None], value: str | None, create: bool, treatment: str | None
+) -> str:
     if value is not None or treatment == "use_json_null":
         return with_value(text, path, value or "null", create)
     if treatment == "raise_exception":
         raise PivotError(SqlState.NULL_VALUE_NOT_ALLOWED, "JSON value must not be null")
     if treatment not in ("delete_key", "return_target"):
-        raise invalid('null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"')
+        raise invalid(
+            'null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"'
+        )
     return without_path(text, path) if treatment == "delete_key" else text
 
 

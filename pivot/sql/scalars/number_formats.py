@@ -15,7 +15,13 @@ _TOKEN = re.compile(
     rf"""([90.,]|{"|".join([*_KEYS, *map(str.lower, _KEYS)])})|"((?:[^"\\]|\\.?)*)"?|\\(")|(.)""", re.DOTALL
 )
 _SYNONYMS = {"D": ".", "G": ",", "th": "th", "rn": "rn"}
-_ROMAN = list(zip((1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1), "M CM D CD C XC L XL X IX V IV I".split(), strict=True))
+_ROMAN = list(
+    zip(
+        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
+        ["M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I"],
+        strict=True,
+    )
+)
 _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
 # Templates that PostgreSQL refuses, as patterns over their keys, each of which is followed by a space.
 _MISTAKES = (
@@ -32,11 +38,17 @@ _LONGEST_TEMPLATE = 1000
 class _Template:
     def __init__(self, text: str) -> None:
         if len(text) > _LONGEST_TEMPLATE:
-            raise PivotError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"a number's template has at most {_LONGEST_TEMPLATE} characters")
+            raise PivotError(
+                SqlState.PROGRAM_LIMIT_EXCEEDED, f"a number's template has at most {_LONGEST_TEMPLATE} characters"
+            )
         self.tokens: list[tuple[str, str]] = []  # a key, or else one literal character
         for key, in_quotes, quote, character in _TOKEN.findall(text):
             literal = re.sub(r"(?s)\\(.)", r"\1", in_quotes) + quote + character
-            self.tokens += [(_SYNONYMS.get(key, _SYNONYMS.get(key.upper(), key.upper())), "")] if key else [("", one) for one in literal]
+            self.tokens += (
+                [(_SYNONYMS.get(key, _SYNONYMS.get(key.upper(), key.upper())), "")]
+                if key
+                else [("", one) for one in literal]
+            )
         self.keys = keys = [key for key, _ in self.tokens if key]
         for pattern, message in _MISTAKES:
             if re.search(pattern, " ".join(keys) + " "):
@@ -76,7 +88,9 @@ class _Writer:
         self.decimals = decimals
         placed = bool({"MI", "SG", "PL"} & set(keys))
         self.brackets = "PR" in keys and (placed or self.negative or not template.compact)
-        self.signed = "MI" in keys or "SG" in keys or (not placed and not self.negative and template.compact and "S" not in keys)
+        self.signed = (
+            "MI" in keys or "SG" in keys or (not placed and not self.negative and template.compact and "S" not in keys)
+        )
         self.sign_trails = "S" in keys and (not template.sign_leads or template.digits_ahead_of_sign == template.before)
         self.last_place = template.before + decimals - 2 + template.has_point + (self.blanks > 0 or not self.signed)
         self.last_shown = None  # in FM, the last digit that is not a trailing zero

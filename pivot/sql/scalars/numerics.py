@@ -111,7 +111,9 @@ def div(dividend: Decimal, divisor: Decimal) -> Decimal:
 
 def gcd(first: Decimal, second: Decimal) -> Decimal:
     places = max(scale(first), scale(second))
-    return Decimal(math.gcd(*(int(number.scaleb(places, _EXACT)) for number in (first, second)))).scaleb(-places, _EXACT)
+    return Decimal(math.gcd(*(int(number.scaleb(places, _EXACT)) for number in (first, second)))).scaleb(
+        -places, _EXACT
+    )
 
 
 def lcm(first: Decimal, second: Decimal) -> Decimal:

@@ -97,7 +97,13 @@ class Pattern:
     def first_match_is_right(self) -> bool:
         """Whether an engine that takes the first match finds PostgreSQL's, with the same groups."""
         repeats = [node for node in self.nodes if isinstance(node, Repeat)]
-        if any(inner in self.groups for node in repeats if node.most != 1 for inner in walk(node.body) if inner is not node.body):
+        if any(
+            inner in self.groups
+            for node in repeats
+            if node.most != 1
+            for inner in walk(node.body)
+            if inner is not node.body
+        ):
             return False  # PostgreSQL forgets what earlier repetitions captured
         leanings = {node.greedy for node in repeats} - {None}
         is_chain = all(isinstance(node.body, Character) for node in repeats) and not any(
@@ -105,7 +111,9 @@ class Pattern:
         )
         if is_chain and (len(leanings) < 2 or self.ends_at_end):
             return True
-        return False not in leanings and set(self.specials) <= set(_ANCHORS) and self._has_one_way(self.tree, frozenset())
+        return (
+            False not in leanings and set(self.specials) <= set(_ANCHORS) and self._has_one_way(self.tree, frozenset())
+        )
 
     def _first(self, nodes: tuple[Node, ...], following: frozenset[str]) -> frozenset[str]:
         """The sample characters that can come first."""

@@ -54,11 +54,17 @@ class _Search:
         if not (any_match or pattern.first_match_is_right):
             # A part that looks around itself cannot be tried on a slice of the text.
             ends = pattern.specials.count(END)
-            separable = set(pattern.specials) <= {START, END} and ends == pattern.ends_at_end * len(pattern.tree.branches)
+            separable = set(pattern.specials) <= {START, END} and ends == pattern.ends_at_end * len(
+                pattern.tree.branches
+            )
             if preference(pattern.tree) is not False:
-                found = _compiled(pattern.text, True).match(self.text, found.start(), timeout=self._time_left()) or found
+                found = (
+                    _compiled(pattern.text, True).match(self.text, found.start(), timeout=self._time_left()) or found
+                )
             elif not separable and any(isinstance(node, Repeat) and node.greedy for node in pattern.nodes):
-                raise unsupported("a regular expression with lookarounds or back references, and both lazy and greedy parts")
+                raise unsupported(
+                    "a regular expression with lookarounds or back references, and both lazy and greedy parts"
+                )
             if separable:
                 start, end = found.span()
                 if preference(pattern.tree) is False and not pattern.ends_at_end:

@@ -182,7 +182,9 @@ class Parser:
         if self._at_bound():
             bound = self._match(_BOUND)
             if not bound:
-                raise _invalid("invalid repetition count(s)" if "}" in self.pattern[self.at :] else "braces {} not balanced")
+                raise _invalid(
+                    "invalid repetition count(s)" if "}" in self.pattern[self.at :] else "braces {} not balanced"
+                )
             least, exact = int(bound[1]), not bound[2]
             most = least if exact else int(bound[3]) if bound[3] else None
             if not least <= (_MOST_REPEATS if most is None else most) <= _MOST_REPEATS:
@@ -245,7 +247,9 @@ class Parser:
             point = int(digits, 16) if digits else int(coded[4], 8) if coded[4] else ord(coded[5]) & 31
             if point <= 0x10FFFF and not 0xD800 <= point <= 0xDFFF:
                 return chr(point)
-        elif (letter := self._next("invalid escape \\ sequence")) in _CONTROLS or not (letter.isalnum() and letter.isascii()):
+        elif (letter := self._next("invalid escape \\ sequence")) in _CONTROLS or not (
+            letter.isalnum() and letter.isascii()
+        ):
             return _CONTROLS.get(letter, letter)
         raise _invalid("invalid escape \\ sequence")
 

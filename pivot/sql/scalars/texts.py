@@ -77,7 +77,9 @@ def format_text(template: str, arguments: list[str | None]) -> str:
             return "%"
         position, left, digits, star, width_position, kind = found.groups()
         if kind not in ("s", "I", "L"):
-            raise invalid(f'unrecognized format() type specifier "{kind}"' if kind else "unterminated format() type specifier")
+            raise invalid(
+                f'unrecognized format() type specifier "{kind}"' if kind else "unterminated format() type specifier"
+            )
         width = int(str(parse_text(INT4, (take(width_position) if star else digits) or "0")))
         if abs(width) > LONGEST_TEXT:
             raise PivotError(SqlState.PROGRAM_LIMIT_EXCEEDED, "requested length too large")
@@ -166,7 +168,9 @@ def convert_to(text: str, encoding: str) -> bytes:
     try:
         return text.encode(_codec(encoding))
     except UnicodeError:
-        raise PivotError(SqlState.UNTRANSLATABLE_CHARACTER, f"a character has no equivalent in {quoted(encoding)}") from None
+        raise PivotError(
+            SqlState.UNTRANSLATABLE_CHARACTER, f"a character has no equivalent in {quoted(encoding)}"
+        ) from None
 
 
 def convert(data: bytes, source: str, target: str) -> bytes:
