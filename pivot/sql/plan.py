@@ -99,6 +99,8 @@ class Scan:
     row_identity: bool = False
     # The predicate is also sufficient: it is the statement's whole condition on this table's rows.
     predicate_is_exact: bool = False
+    # `columns`, and those that the query only passes on to nobody: all that must exist for it to plan again.
+    mentioned: tuple[str, ...] = ()
 
 
 class Volatility(IntEnum):

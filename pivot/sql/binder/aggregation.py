@@ -62,7 +62,11 @@ def bind_aggregate(node: exp.Expr, chosen: Chosen, scope: Scope) -> Expr:
     if distinct:
         chosen = Chosen(chosen.overload, tuple(map(equatable, chosen.arguments)), chosen.returns)
     keys = node.args["order"].expressions if node.args.get("order") else []
-    order = ", ".join(f"{sort_key(scope.bind(key.this)).sql} {direction(key)}" for key in keys)
+    sorted_by = [sort_key(scope.bind(key.this)).sql for key in keys]
+    if distinct and not all(any(key in argument.sql for argument in chosen.arguments) for key in sorted_by):
+        message = "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
+        raise PivotError(SqlState.INVALID_COLUMN_REFERENCE, message)
+    order = ", ".join(f"{sql} {direction(key)}" for sql, key in zip(sorted_by, keys, strict=True))
     test = condition(scope.bind(node.args["filter"]), "FILTER").sql if node.args.get("filter") else ""
     suffix = test and f" FILTER (WHERE {test})"
     ordering = ""

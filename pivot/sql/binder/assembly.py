@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pivot.model.predicate import AllOf, AnyOf, Compare, Computed, OneOf, Operand, Predicate
@@ -39,24 +40,30 @@ def _plain(kind: str, number: int, statement: Statement) -> str:
 def assemble(sql: str, narrow_sql: str, columns: tuple[Field, ...], statement: Statement) -> Plan:
     """`sql` has been widened, and `narrow_sql` only where an overflow could come after the first row."""
     found = {(kind, int(number)) for kind, number in marks.PATTERN.findall(sql)}
-    read: set[Slot] = set()
-    for kind, number in found:
-        slot = statement.slots[number] if kind == marks.COLUMN else None
-        while slot and slot not in read:
-            read.add(slot)
-            slot = slot.source
+    read = _with_sources(statement.slots[number] for kind, number in found if kind == marks.COLUMN)
+    mentioned = read | _with_sources(statement.slots[number] for kind, number in found if kind == marks.OPTIONAL)
     holes = {number: hole for hole, number in enumerate(sorted(number for kind, number in found if kind == marks.SCAN))}
     names = {f"p{number}" for kind, number in found if kind in (marks.PARAMETER, marks.RAW_PARAMETER)}
     volatility = Volatility.STABLE if marks.NOW in sql or marks.STABLE in sql else Volatility.IMMUTABLE
     return Plan(
         _parts(sql, statement, read, holes),
-        tuple(_scan(statement.scans[number], statement, read) for number in holes),
+        tuple(_scan(statement.scans[number], statement, read, mentioned) for number in holes),
         columns,
         tuple(parameter.type or TEXT for parameter in statement.parameters),
         frozenset(names | {"now"} if marks.NOW in sql else names),
         Volatility.VOLATILE if marks.VOLATILE in sql else volatility,
         _parts(narrow_sql, statement, read, holes) if narrow_sql != sql else None,
     )
+
+
+def _with_sources(slots: Iterable[Slot]) -> set[Slot]:
+    found: set[Slot] = set()
+    for first in slots:
+        slot: Slot | None = first
+        while slot and slot not in found:
+            found.add(slot)
+            slot = slot.source
+    return found
 
 
 def _parts(sql: str, statement: Statement, read: set[Slot], holes: dict[int, int]) -> tuple[str | int, ...]:
@@ -83,13 +90,15 @@ def _yielded(scan: TableScan, read: set[Slot]) -> list[Slot]:
     return [slot for slot in scan.slots[:count] if slot in read] + scan.slots[count:]
 
 
-def _scan(scan: TableScan, statement: Statement, read: set[Slot]) -> Scan:
-    columns = tuple(
-        column.name for column, slot in zip(scan.relation.columns, scan.slots, strict=False) if slot in read
-    )
+def _scan(scan: TableScan, statement: Statement, read: set[Slot], mentioned: set[Slot]) -> Scan:
+    def names(slots: set[Slot]) -> tuple[str, ...]:
+        pairs = zip(scan.relation.columns, scan.slots, strict=False)
+        return tuple(column.name for column, slot in pairs if slot in slots)
+
     sound = tuple(test for test, through in scan.conditions if all(shared.readers == 1 for shared in through))
     predicate = _without_marks(pruning.simplified(AllOf(sound)), statement)
-    return Scan(scan.relation, columns, predicate, scan.row_identity, scan.is_exact and len(scan.conditions) == 1)
+    is_exact = scan.is_exact and len(scan.conditions) == 1
+    return Scan(scan.relation, names(read), predicate, scan.row_identity, is_exact, names(mentioned))
 
 
 def _without_marks(predicate: Predicate, statement: Statement) -> Predicate:

@@ -271,6 +271,8 @@ def _to_string(value: Expr, target: SqlType, context: Context) -> Expr:
     elif value.type.name not in STRINGS:
         value = text_of(value)
     size = target.precision
+    if target.name == "bpchar" == value.type.name and size is None:
+        return value  # its length is needed to pad it
     if isinstance(value.value, str):
         cut = value.value[:size] if context == Context.EXPLICIT else value.value
         return constant(parse_text(target, cut), target)
@@ -285,8 +287,6 @@ def _to_string(value: Expr, target: SqlType, context: Context) -> Expr:
         )
     if target.name == "bpchar" and (value.type.name != "bpchar" or sql != value.sql):
         sql = f"rtrim({sql}, ' ')"
-    if target.name == "bpchar" == value.type.name and size is None:
-        return value  # its length is needed to pad it
     return value.retyped(target) if sql == value.sql else Expr(sql, target)
 
 

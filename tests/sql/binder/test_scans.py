@@ -113,3 +113,8 @@ def test_volatility(plan, sql, volatility):
 def test_narrow_arithmetic_is_offered_only_where_it_ends_before_the_first_row(plan):
     assert plan("SELECT sum(a * 1.5) FROM t").narrow_parts
     assert plan("SELECT a * 1.5 FROM t").narrow_parts is None
+
+
+def test_a_column_passed_on_to_nobody_is_mentioned_but_not_read(plan):
+    (scan,) = plan("SELECT a FROM (SELECT a, b FROM t) s").scans
+    assert (scan.columns, scan.mentioned) == (("a",), ("a", "b"))

@@ -75,3 +75,6 @@ SELECT NULL::int = ANY ('{}'::int[]), NULL IN (1, 2), NULL IS NULL, NULL::text |
 SELECT count(*), 'total' FROM o UNION ALL SELECT id, who FROM o
 SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod), count(*) FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid WHERE c.oid = 'o'::regclass AND attnum > 0 AND relkind IN ('r', 'v') GROUP BY 1, 2, format_type(a.atttypid, a.atttypmod)
 SELECT attname, atttypid::regtype, ARRAY[atttypid]::regtype[], atttypid::regtype::text || '', atttypid = ANY ('{int4}'::regtype[]) FROM pg_attribute WHERE attrelid = 'o'::regclass AND attnum IN (1, 2)
+SELECT array_agg(DISTINCT who ORDER BY id) FROM o
+SELECT json_agg(DISTINCT id ORDER BY id DESC), string_agg(DISTINCT upper(who), ',' ORDER BY upper(who)) FILTER (WHERE id > 1), array_agg(DISTINCT code ORDER BY code) FROM o
+SELECT id, (jsonb_each(doc)).* FROM o WHERE id < 4
