@@ -10,10 +10,13 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from pivot.cli import storage_rules, volumes
 from pivot.cli.messages import as_pivot_error, log_briefly, say, say_error
 from pivot.model.errors import PivotError, SqlState
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(storage_rules.app, name="storage-rule")
+app.add_typer(volumes.app, name="volume")
 
 ConfigFile = Annotated[
     Path | None,

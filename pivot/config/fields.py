@@ -103,8 +103,10 @@ def _one_line(text: str) -> str:
 FromEnvironment = BeforeValidator(_parsed_by(_expand))
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Size = Annotated[int, BeforeValidator(_parsed_by(parse_size)), Field(gt=0)]
-Duration = Annotated[float, BeforeValidator(_parsed_by(parse_duration)), Field(gt=0)]
+SizeOrZero = Annotated[int, BeforeValidator(_parsed_by(parse_size))]
+DurationOrZero = Annotated[float, BeforeValidator(_parsed_by(parse_duration))]
+Size = Annotated[SizeOrZero, Field(gt=0)]
+Duration = Annotated[DurationOrZero, Field(gt=0)]
 SizeOrPercent = Annotated[Share, PlainValidator(_parsed_by(parse_share))]
 Bind = Annotated[Address, PlainValidator(_parsed_by(_address))]
 HttpBind = Annotated[Address, PlainValidator(_parsed_by(lambda text: _address(text, DEFAULT_HTTP_PORT)))]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from pivot.config import DEFAULT_USER, Address, Config
 from pivot.engine import Engine
+from pivot.ingest import Ingest
 from pivot.model.clock import Clock
 from pivot.server.assembly import open_engine
 from pivot.wire import WireServer
@@ -48,7 +49,7 @@ async def serving(config: Config, clock: Clock | None = None) -> AsyncIterator[R
             web.start()
         parts.callback(engine.stop_sessions)
         wire.start()
-        for work in (engine.maintenance.run(),):
+        for work in (engine.maintenance.run(), Ingest(engine).run()):
             tasks.append(asyncio.create_task(work))
             parts.callback(tasks[-1].cancel)
         http_url = f"{web.scheme}://{_reachable(web.address)}" if web else None

@@ -1,0 +1,95 @@
+"""What one file would do under a rule. It reads no file, starts nothing, and never repeats the file's name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from pivot.engine import Engine
+from pivot.engine.changes import open_target
+from pivot.ingest.filters import verdicts
+from pivot.ingest.promotion import OPERATION
+from pivot.ingest.registry import StoredRule
+from pivot.ingest.rules import Action, Spec
+from pivot.ingest.service import ingest_of
+from pivot.ingest.status import why_idle
+from pivot.ingest.volumes import Place
+from pivot.model.errors import PivotError
+from pivot.sql.parsing import parse_name
+
+
+class Step(NamedTuple):
+    step: str
+    passed: bool
+    detail: str
+
+
+def dry_run(engine: Engine, rule: StoredRule, path: str, size: int) -> list[Step]:
+    """`path` counts from the top of the volume. The last step is the verdict."""
+    ingest, spec = ingest_of(engine), rule.shown.spec
+    idle = why_idle(ingest, rule)
+    steps = [Step("rule", not idle, idle[1] if idle else "it is on")]
+    if not idle or idle[0] != "not running":
+        steps += _filters(spec, ingest.volumes.place(spec, rule.shown.outputs), path, size)
+    if refusal := next((step for step in steps if not step.passed), None):
+        return [*steps, Step("verdict", False, f"nothing would run: {refusal.detail}")]
+
+    batching = spec.batching
+    closes = (
+        f"after {batching.debounce:g}s with no new file, at {batching.max_files} files or after {batching.max_wait:g}s"
+    )
+    held = ingest.ledger(rule).read().ceiling_reached(spec.ceilings, engine.clock.now())
+    waiting = f", and then waits for the ceiling {held}" if held else ""
+    steps.append(Step("batching", True, f"it joins a batch that closes {closes}{waiting}"))
+    running, user = [], rule.shown.applied_by
+    for action in spec.actions:
+        steps.append(
+            _action(engine, user, action) if steps[-1].passed else Step(action.kind, False, "an earlier action fails")
+        )
+        running += [action.kind] * steps[-1].passed
+    verdict = f"{', '.join(running)} would run" if running else "nothing would run: the first action fails"
+    return [*steps, Step("verdict", bool(running), verdict)]
+
+
+def _filters(spec: Spec, place: Place, path: str, size: int) -> Iterator[Step]:
+    location, filters = place.volume.location / path, spec.filters
+    if not place.holds(location):
+        outside = f"it is not under {spec.watch.prefix}/" if spec.watch.prefix else "it names no file"
+        yield Step("place", False, "it lies where the rule puts files" if place.is_output(location) else outside)
+        return
+    yield Step("place", True, f"it lies in the watched folder of {place.volume.name}")
+    bounds = (
+        f"{filters.size.min} to {filters.size.max}" if filters.size.max is not None else f"{filters.size.min} or more"
+    )
+    words = {
+        "hidden": ("its name, or its folder's, starts with a dot", "its name does not start with a dot"),
+        "names": (f"it matches none of {', '.join(filters.names)}", "its name is accepted"),
+        "exclude": (f"it matches one of the exclusions {', '.join(filters.exclude)}", "it is not excluded"),
+        "size": (f"{size} bytes is outside the range of {bounds}", f"{size} bytes is in the range of {bounds}"),
+    }
+    for name, (passes,) in verdicts(filters, [location.relative_to(place.folder)], [size]).items():
+        yield Step(name, passes, words[name][passes])
+
+
+def _action(engine: Engine, user: str, action: Action) -> Step:
+    if action.promote:
+        try:
+            _require_writable(engine, user, action.promote.table)
+        except PivotError as error:
+            return Step("promote", False, f"it would fail, and be tried again: {error.message}")
+        return Step("promote", True, f"its rows would be appended to {action.promote.table}")
+    if to := action.destination:
+        where = " ".join(filter(None, [to.prefix and f"{to.prefix}/", to.volume and f"in {to.volume}"]))
+        return Step(
+            action.kind, True, f"it would be moved to {where}{' if it cannot be read' * bool(action.quarantine)}"
+        )
+    return Step(
+        action.kind, True, "ids and counts would be posted" if action.webhook else "the batch would be recorded"
+    )
+
+
+def _require_writable(engine: Engine, user: str, table: str) -> None:
+    with closing(engine.connect(user, engine.config.default_datastore)) as session:
+        session.transaction.look_again()
+        open_target(session, parse_name(table), OPERATION)

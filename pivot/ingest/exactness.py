@@ -1,0 +1,55 @@
+"""PostgreSQL's input functions round, drop and guess without a word. With nobody watching a load, each is an error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.model.types import SqlType
+from pivot.values.codec import quoted
+from pivot.values.copy.target import Target
+
+_NOT_YEAR_FIRST = r"^\s*\d\d?[-/.]\d\d?[-/.]", "does not start with its year, so its day and month are in doubt"
+_TIME_OF_DAY = r"\d[ T][0:.]*[1-9][\d:.]*", "has a time of day, which a date would lose"
+_OFFSET = r":\d\d(\.\d+)? ?[-+][0:]*[1-9]", "has an offset from UTC, which its column would lose"
+_LOSSES = {
+    "date": (_NOT_YEAR_FIRST, _TIME_OF_DAY),
+    "timestamp": (_NOT_YEAR_FIRST, _OFFSET),
+    "timestamptz": (_NOT_YEAR_FIRST,),
+}
+
+
+class ExactTarget(Target):
+    def convert(
+        self, fields: Sequence[pa.Array], line_of: Callable[[int], int], ready: Collection[int] = ()
+    ) -> pa.RecordBatch:
+        batch = super().convert(fields, line_of, ready)
+        for column, ((name, type_), texts) in enumerate(zip(self.columns, fields, strict=True)):
+            if column not in ready and (loss := _first_loss(type_, texts)):
+                row, cause = loss
+                message = f'{quoted(texts[row].as_py())} in column "{name}" {cause}'
+                raise self.located(PivotError(SqlState.INVALID_TEXT_REPRESENTATION, message), line_of(row))
+        return batch
+
+
+def _first_loss(type_: SqlType, texts: pa.Array) -> tuple[int, str] | None:
+    """The texts are valid for the type."""
+    if type_.name == "numeric":
+        scale = type_.stored.scale
+        suspects = pc.match_substring_regex(texts, rf"[eE]|\.\d{{{scale}}}\d*[1-9]")
+        for row in pc.indices_nonzero(suspects).to_pylist():
+            if _decimals(Decimal(texts[row].as_py())) > scale:
+                return row, f"has more decimals than the type {type_} keeps"
+    for pattern, cause in _LOSSES.get(type_.name, ()):
+        if (row := pc.index(pc.match_substring_regex(texts, pattern), True).as_py()) >= 0:
+            return row, cause
+    return None
+
+
+def _decimals(number: Decimal) -> int:
+    digits = "".join(map(str, number.as_tuple().digits)).rstrip("0")
+    return len(digits) - 1 - number.adjusted() if digits else 0

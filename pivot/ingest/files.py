@@ -1,0 +1,148 @@
+"""Files in a volume: what they are known by, and how they are fetched and moved while others may overwrite them."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import hmac
+import os
+import signal
+import sys
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pivot.model.errors import PivotError, SqlState
+from pivot.storage import Location, NotFoundError, ObjectInfo, Storage
+
+_PIECE_BYTES = 16 << 20
+NOTE_SUFFIX = ".error.txt"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    key: str  # a digest of its path
+    version: str  # a digest of what changes when it is written again
+    size: int
+    location: Location = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    path: Path
+    content: str  # a digest of the file's path and bytes
+
+
+class Digests:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    def of(self, *parts: object) -> str:
+        return hmac.digest(self._key, "\0".join(map(str, parts)).encode(errors="surrogateescape"), "sha256")[:12].hex()
+
+    def file(self, info: ObjectInfo) -> File:
+        # A bucket's listing and its HEAD give the time to different precisions, so there the ETag stands for it.
+        stamp = info.etag.strip('"') if info.etag else info.modified
+        return File(self.of(info.location), self.of(info.location, info.size, stamp), info.size, info.location)
+
+
+class Files:
+    def __init__(self, storage: Storage, digests: Digests, scratch: Path, check_cancelled: Callable[[], None]) -> None:
+        self._storage = storage
+        self._digests = digests
+        self._scratch = scratch
+        self._check_cancelled = check_cancelled
+
+    def fetch(self, file: File) -> Copy | None:
+        """A private copy of this very version; None if it has been overwritten or removed."""
+        path, content = self._scratch / uuid.uuid4().hex, hashlib.sha256()
+        try:
+            with path.open("wb") as target:
+                for start in range(0, file.size, _PIECE_BYTES):
+                    self._check_cancelled()
+                    piece = self._storage.read_range(file.location, start, min(_PIECE_BYTES, file.size - start))
+                    content.update(piece)
+                    target.write(piece)
+            if self._is_current(file):
+                return Copy(path, self._digests.of(file.key, content.hexdigest()))
+        except NotFoundError:
+            pass
+        path.unlink()
+        return None
+
+    def relocate(self, file: File, target: Location, note: str | None = None) -> None:
+        """It can be repeated after a crash at any point, and replaces no other file."""
+        if (copy := self.fetch(file)) is None:
+            return
+        try:
+            require_no_link(target)
+            if not self._is_free_for(file, copy, target):
+                stem, dot, endings = target.name.partition(".")
+                target = target.parent / f"{stem}-{copy.content[:12]}{dot}{endings}"
+            if note is not None:
+                self._storage.put(target.parent / (target.name + NOTE_SUFFIX), note.encode(errors="replace"))
+            self._storage.put_file(copy.path, target)
+        finally:
+            copy.path.unlink(missing_ok=True)
+        if self._is_current(file):
+            self._storage.delete(file.location)
+
+    def _is_free_for(self, file: File, copy: Copy, target: Location) -> bool:
+        try:
+            there = self._digests.file(self._storage.head(target))
+        except NotFoundError:
+            return True
+        other = self.fetch(File(file.key, there.version, there.size, target)) if there.size == file.size else None
+        if other:
+            other.path.unlink()
+        return other is not None and other.content == copy.content
+
+    def _is_current(self, file: File) -> bool:
+        try:
+            return (
+                not is_link(file.location)
+                and self._digests.file(self._storage.head(file.location)).version == file.version
+            )
+        except NotFoundError:
+            return False
+
+
+def is_link(location: Location) -> bool:
+    """Whether a symbolic link leads there. One dropped into a volume could point at any of the server's files."""
+    return location.resolved() != location
+
+
+def require_no_link(target: Location) -> None:
+    if is_link(target):
+        raise PivotError(SqlState.INSUFFICIENT_PRIVILEGE, "a volume's files cannot be written through a symbolic link")
+
+
+def is_at_rest(path: Path) -> bool:
+    """Whether a local file can be read and, as far as the system will say, nobody has it open for writing."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return False
+    try:
+        if sys.platform == "linux":
+            # A read lease is refused while a writer has the file open. Breaking one sends a signal: make it harmless.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except BlockingIOError:
+        return not _grants_leases(path.parent)
+    except OSError:  # not this user's file, or not a file system with leases
+        pass
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def _grants_leases(folder: Path) -> bool:
+    """NFS and SMB refuse a lease on any file that their server has not delegated, writer or no writer."""
+    device = folder.stat().st_dev
+    with open("/proc/self/mountinfo") as mounts:
+        kinds = [
+            line.partition(" - ")[2] for line in mounts if line.split()[2] == f"{os.major(device)}:{os.minor(device)}"
+        ]
+    return not any(kind.startswith(("nfs", "cifs", "smb")) for kind in kinds)

@@ -1,0 +1,159 @@
+"""The statements that manage storage rules and upload to volumes. They take effect at once."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from pivot.config.document import parse_document
+from pivot.config.units import parse_size
+from pivot.engine.handlers.registry import Call, handles
+from pivot.engine.results import Outcome, listed
+from pivot.engine.session import Session
+from pivot.ingest.dry_run import dry_run
+from pivot.ingest.files import require_no_link
+from pivot.ingest.registry import MAX_RULES, Proposal, change_of, undefined_rule
+from pivot.ingest.rules import inner_path, parse_rule
+from pivot.ingest.service import Ingest, ingest_of
+from pivot.ingest.status import visible_rules
+from pivot.ingest.volumes import Volume, undefined_volume
+from pivot.model.errors import Notice, PivotError, SqlState, unsupported
+from pivot.model.types import BOOL, INT8, TEXT, Field, array_of
+from pivot.sql import statements as st
+from pivot.storage import StorageError
+
+_CHANGES = (
+    Field("name", TEXT),
+    Field("change", TEXT),
+    Field("revision", INT8),
+    Field("needs_approval", BOOL),
+    Field("reasons", array_of(TEXT)),
+)
+_STEPS = (Field("step", TEXT), Field("passed", BOOL), Field("detail", TEXT))
+
+
+@handles(st.ApplyStorageRules, columns=_CHANGES)
+def apply(call: Call[st.ApplyStorageRules]) -> Outcome:
+    session, statement, engine = call.session, call.statement, call.session.engine
+    ingest = _for_admin(session, "APPLY STORAGE RULE")
+    if len(statement.documents) > MAX_RULES:
+        raise PivotError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"there can be at most {MAX_RULES} storage rules")
+    proposals = [_proposal(session, ingest, place, text) for place, text in enumerate(statement.documents, 1)]
+    names, stored = [proposal.name for proposal in proposals], ingest.registry.rules()
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise PivotError(SqlState.DUPLICATE_OBJECT, f'storage rule "{repeated}" is given twice')
+    if hidden := sorted(stored.keys() & names - visible_rules(session).keys()):
+        raise PivotError(SqlState.INSUFFICIENT_PRIVILEGE, f'permission denied to change storage rule "{hidden[0]}"')
+    required = engine.config.storage_rules.approval == "required"
+    if statement.dry_run:
+        return listed("APPLY", _CHANGES, [change_of(stored.get(one.name), one, required) for one in proposals])
+    changes = ingest.registry.apply(proposals, session.user, engine.clock.now(), required)
+    ingest.rules_changed()
+    return listed("APPLY", _CHANGES, changes)
+
+
+@handles(st.ApproveStorageRule)
+def approve(call: Call[st.ApproveStorageRule]) -> Outcome:
+    session, name = call.session, call.statement.name
+    ingest = _for_admin(session, "APPROVE STORAGE RULE")
+    if name not in visible_rules(session):
+        raise undefined_rule(name)
+    ingest.registry.approve(name, call.statement.revision, session.user)
+    ingest.rules_changed()
+    return Outcome("APPROVE STORAGE RULE")
+
+
+@handles(st.DropStorageRule)
+def drop(call: Call[st.DropStorageRule]) -> Outcome:
+    session, name = call.session, call.statement.name
+    ingest = _for_admin(session, "DROP STORAGE RULE")
+    if name in visible_rules(session):
+        ingest.registry.delete(name, session.engine.clock.now())
+        ingest.rules_changed()
+    elif call.statement.if_exists:
+        session.notify(Notice(f'storage rule "{name}" does not exist, skipping'))
+    else:
+        raise undefined_rule(name)
+    return Outcome("DROP STORAGE RULE")
+
+
+@handles(st.TestStorageRule, columns=_STEPS)
+def try_rule(call: Call[st.TestStorageRule]) -> Outcome:
+    session, statement = call.session, call.statement
+    if (rule := visible_rules(session).get(statement.name)) is None:
+        raise undefined_rule(statement.name)
+    return listed("TEST", _STEPS, dry_run(session.engine, rule, _file_path(statement.path), parse_size(statement.size)))
+
+
+@handles(st.Upload)
+def upload(call: Call[st.Upload]) -> Outcome:
+    """The file appears whole, once the client has sent all of it."""
+    session, engine = call.session, call.session.engine
+    session.require_role("writer", "upload to a volume")
+    _require_own_transaction(session, "UPLOAD")
+    ingest = ingest_of(engine)
+    volume = ingest.volumes.named(call.statement.volume)
+    _require_usable(session, volume)
+    target = volume.location / _file_path(call.statement.path)
+    require_no_link(target)
+    if call.copy is None:
+        raise unsupported("UPLOAD from this kind of client", hint="Use `pivot volume upload`.")
+    with tempfile.TemporaryDirectory(prefix="upload-", dir=engine.database.scratch_directory) as scratch:
+        path = Path(scratch, "file")
+        try:
+            with path.open("wb") as spool:
+                for piece in call.copy.receive(True, 1):
+                    session.control.check()
+                    spool.write(piece)
+            engine.storage.put_file(path, target)
+        except StorageError as error:  # system.queries keeps the message, and only the client sees the detail
+            message = f'could not write to volume "{volume.name}"'
+            raise PivotError(error.sqlstate, message, detail=error.message, hint=error.hint) from None
+        except ConnectionError:
+            raise
+        except OSError as error:
+            raise PivotError(SqlState.IO_ERROR, f"could not receive the file: {error.strerror}") from None
+    ingest.hear(target)
+    return Outcome("UPLOAD")
+
+
+def _for_admin(session: Session, command: str) -> Ingest:
+    session.require_role("admin", f"execute {command}")
+    _require_own_transaction(session, command)
+    session.names.existing_datastore(session.engine.config.default_datastore)
+    if session.engine.is_shell:
+        raise unsupported(f"{command} in a shell", hint="Rules belong to a server: use `pivot storage-rule`.")
+    return ingest_of(session.engine)
+
+
+def _require_own_transaction(session: Session, command: str) -> None:
+    session.refuse_in_transaction_block(command)
+    if session.settings.current["transaction_read_only"] == "on":
+        raise PivotError(SqlState.READ_ONLY_SQL_TRANSACTION, f"cannot execute {command} in a read-only transaction")
+
+
+def _proposal(session: Session, ingest: Ingest, place: int, text: str) -> Proposal:
+    document = parse_document(f"rule {place}", text.encode())
+    rule = parse_rule(document)
+    for volume in ingest.volumes.check(rule.spec, document):
+        _require_usable(session, volume)
+    return Proposal(
+        rule.name, rule.spec, document.values, [str(one) for one in ingest.volumes.place(rule.spec).outputs]
+    )
+
+
+def _require_usable(session: Session, volume: Volume) -> None:
+    if not session.may_use(volume.datastore):
+        raise undefined_volume(volume.name)
+    catalog = session.transaction.catalog(session.engine.datastores[volume.datastore])
+    if volume.schema is not None and volume.schema not in catalog.schemas:
+        raise PivotError(SqlState.INVALID_SCHEMA_NAME, f'schema "{volume.datastore}.{volume.schema}" does not exist')
+
+
+def _file_path(text: str) -> str:
+    try:
+        if not text or text.endswith("/"):
+            raise ValueError("expected the path of a file, not of a folder")
+        return inner_path(text)
+    except ValueError as error:
+        raise PivotError(SqlState.INVALID_PARAMETER_VALUE, f"invalid path: {error}") from None

@@ -1,0 +1,150 @@
+"""What a user may see of the rules and volumes: the `system` tables. None of it holds a file's name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pivot.engine.session import Session
+from pivot.engine.system_tables import Row, Wanted, system_table
+from pivot.ingest.ledger import Book
+from pivot.ingest.registry import Revision, StoredRule
+from pivot.ingest.rules import as_yaml
+from pivot.ingest.service import Ingest, ingest_of
+from pivot.ingest.volumes import Volume
+from pivot.model.errors import PivotError
+from pivot.model.types import FLOAT8, INT8, TEXT, TIMESTAMPTZ, array_of
+
+_TOTALS = ("batches", "files", "bytes", "rows", "bad_files")
+_RULE_COLUMNS = {
+    **dict.fromkeys(("name", "id", "state", "detail", "volume", "prefix"), TEXT),
+    "actions": array_of(TEXT),
+    "revision": INT8,
+    "applied_by": TEXT,
+    "applied_at": TIMESTAMPTZ,
+    "approved_by": TEXT,
+    "pending_revision": INT8,
+    "pending_by": TEXT,
+    "pending_reasons": array_of(TEXT),
+    "source": TEXT,
+    "last_listed_at": TIMESTAMPTZ,
+    **dict.fromkeys(("files_waiting", "files_refused", "active_runs", "starts_last_hour", *_TOTALS), INT8),
+    **dict.fromkeys(("definition", "pending_definition"), TEXT),
+}
+
+
+def visible_rules(session: Session) -> dict[str, StoredRule]:
+    """A rule is as visible as its volume. One whose volume is not declared here shows only to admins."""
+    ingest = ingest_of(session.engine)
+
+    def is_visible(revision: Revision) -> bool:
+        volume = _volume_of(ingest, revision)
+        return session.may_use(volume.datastore) if volume else session.has_role("admin")
+
+    if not session.may_use(session.engine.config.default_datastore):
+        return {}
+    rules = ingest.rules().items()
+    return {name: rule for name, rule in rules if all(map(is_visible, filter(None, (rule.current, rule.pending))))}
+
+
+def why_idle(ingest: Ingest, rule: StoredRule) -> tuple[str, str] | None:
+    """The state of a rule that acts on nothing, and the reason."""
+    if rule.current is None:
+        return "pending", f"it waits for an admin other than {rule.shown.applied_by} to approve it"
+    try:
+        if not rule.current.spec.enabled:
+            return "off", "it is switched off"
+        ingest.volumes.place(rule.current.spec)
+    except PivotError as error:
+        return "not running", error.message
+    return ("not running", "rules run in a server, not in a shell") if ingest.engine.is_shell else None
+
+
+def _volume_of(ingest: Ingest, revision: Revision) -> Volume | None:
+    try:
+        return ingest.volumes.watched(revision.spec.watch)
+    except PivotError:
+        return None
+
+
+def _state(ingest: Ingest, rule: StoredRule, book: Book) -> tuple[str, str | None]:
+    if idle := why_idle(ingest, rule):
+        return idle
+    watcher = ingest.watchers.get(rule.id)
+    failures = [watcher.error if watcher else None, *(batch.detail for batch in book.batches.values())]
+    if failure := next(filter(None, failures), None):
+        return "failing", failure
+    if watcher and watcher.held_by:
+        return "held", f"a batch waits for the ceiling {watcher.held_by}"
+    reader = ingest.queues.get(watcher.rule.place.volume.queue or "") if watcher else None
+    return "watching", reader.error if reader else None
+
+
+def _facts(session: Session, rule: StoredRule) -> dict[str, object]:
+    ingest, current, pending = ingest_of(session.engine), rule.current, rule.pending
+    book = ingest.ledger(rule).read()
+    state, detail = _state(ingest, rule, book)
+    facts: dict[str, object] = {"name": rule.name, "id": rule.id, "state": state, "detail": detail}
+    if volume := _volume_of(ingest, rule.shown):
+        spec = rule.shown.spec
+        facts |= {
+            "volume": volume.name,
+            "source": volume.source,
+            "prefix": spec.watch.prefix and spec.watch.prefix + "/",
+        }
+        facts["actions"] = [action.kind for action in spec.actions]
+    if current:
+        facts |= {"revision": current.number, "applied_by": current.applied_by, "applied_at": current.applied_at}
+        facts |= {"approved_by": current.approved_by, "active_runs": len(book.batches)}
+        facts |= {"starts_last_hour": book.starts_in_last_hour(session.engine.clock.now())}
+        facts |= {name: book.totals[name] for name in _TOTALS}
+    if pending:
+        facts |= {"pending_revision": pending.number, "pending_by": pending.applied_by}
+        facts["pending_reasons"] = list(pending.reasons)
+    if (watcher := ingest.watchers.get(rule.id)) and watcher.listed_at is not None:
+        facts |= {"last_listed_at": watcher.listed_at, "files_refused": watcher.refused}
+        facts["files_waiting"] = len(watcher.arrivals)
+    if session.has_role("admin"):  # a webhook's URL can be a secret
+        facts["definition"] = as_yaml(current.values) if current else None
+        facts["pending_definition"] = as_yaml(pending.values) if pending else None
+    return facts
+
+
+@system_table("storage_rules", **_RULE_COLUMNS)
+def _storage_rules(session: Session, wanted: Wanted) -> Iterator[Row]:
+    for name, rule in visible_rules(session).items():
+        if wanted.get("name", name) == name:
+            facts = _facts(session, rule)
+            yield [facts.get(column) for column in _RULE_COLUMNS]
+
+
+@system_table(
+    "storage_rule_events",
+    rule=TEXT,
+    rule_id=TEXT,
+    batch=INT8,
+    digest=TEXT,
+    outcome=TEXT,
+    started_at=TIMESTAMPTZ,
+    finished_at=TIMESTAMPTZ,
+    files=INT8,
+    bytes=INT8,
+    rows=INT8,
+    bad_files=INT8,
+    repeated_files=INT8,
+    vanished_files=INT8,
+    actions_done=array_of(TEXT),
+    failures=INT8,
+    detail=TEXT,
+)
+def _storage_rule_events(session: Session, wanted: Wanted) -> Iterator[Row]:
+    for name, rule in visible_rules(session).items():
+        if wanted.get("rule", name) == name:
+            for event in ingest_of(session.engine).ledger(rule).read().events():
+                yield name, rule.id, *event
+
+
+@system_table("volumes", name=TEXT, location=TEXT, source=TEXT, poll_seconds=FLOAT8)
+def _volumes(session: Session, wanted: Wanted) -> Iterator[Row]:
+    for volume in ingest_of(session.engine).volumes.configured():
+        if session.may_use(volume.datastore):
+            yield volume.name, str(volume.location), volume.source, volume.poll_interval

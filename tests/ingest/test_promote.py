@@ -1,0 +1,140 @@
+import gzip
+import io
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from pivot.ingest import promotion, reading
+from tests.support.ingest import SORTING, orders
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def sales(open_bench):
+    bench = open_bench()
+    bench.sql(
+        "CREATE TABLE orders (id int NOT NULL, zip varchar(5), total numeric(9,2), day date, paid bool DEFAULT true)"
+    )
+    bench.apply(actions=SORTING)
+    return bench
+
+
+CSV = "id,zip,total,day\n1,01234,1234.50,2024-01-31\n"
+JSON = '{"id": 1, "zip": "01234", "total": 1234.50, "day": "2024-01-31"}'
+PARQUET = parquet(day=[date(2024, 1, 31)], total=[1234.5], zip=["01234"], ID=[1])
+GOOD = {
+    "plain.csv": CSV.encode(),
+    "packed.csv.gz": gzip.compress(CSV.encode()),
+    "wide.csv": CSV.replace("\n", "\r\n").encode("utf-16"),
+    "excel.csv": "\ufeffJanuary;;;;\r\n\r\nDay;Total;ZIP;Id;\r\n31.01.2024;1.234,50;01234;1;\r\n;;;;\r\n".encode(),
+    "it's [a] *.tsv": CSV.replace(",", "\t").encode(),
+    "lines.jsonl": JSON.encode(),
+    "lines.json.gz": gzip.compress(f"\ufeff{JSON}\r\n\r\n".encode()),
+    "array.json": f"[\n  {JSON.replace(', ', ',' + chr(10))}\n]\n".encode(),
+    "nameless": JSON.encode(),
+    "deep/er/file.parquet": PARQUET,
+    "file.parquet.gz": gzip.compress(PARQUET),
+}
+BAD = {
+    "type.csv": (b"id\n1\n\nx\n", 'line: 4\ncause: "x" in column "id" does not fit the type integer'),
+    "width.csv": (b"id,zip\n1,a\n2,b\n3,c,d\n", "line: 4\ncause: it has 3 fields"),
+    "null.csv": (b'id,zip\n1,"a\nb"\n,c\n', 'line: 4\ncause: null value in column "id"'),
+    "long.csv": (b"id,zip\n1,123456\n", "line: 2\ncause: value too long"),
+    "rounded.csv": (b"id,total\n1,0.125\n", 'line: 2\ncause: "0.125" in column "total"'),
+    "date.csv": (b"id,day\n1,01/02/2024\n", "could have the day or the month first"),
+    "extra.csv": (b"id,colour\n1,red\n", 'line: 1\ncause: table "orders" has no column "colour"'),
+    "unnamed.csv": (b"id,\n1,red\n", "has values but no name"),
+    "twice.csv": (b"id,ID\n1,2\n", 'column "id" is given twice'),
+    "lacking.csv": (b"zip\n1\n", 'column "id" is missing'),
+    "empty.csv": (b"", "the file is empty"),
+    "sheet.csv": (b"PK\x03\x04....", "the file is a zip archive"),
+    "cut.csv.gz": (gzip.compress(orders(*range(999)))[:-40], "damaged or cut short"),
+    "syntax.jsonl": (b'{"id": 1}\n{"id": 2,\n', "line: 2\ncause: invalid JSON"),
+    "type.jsonl": (b'{"id": 1}\n\n{"id": 1.5}\n', "line: 3\ncause: invalid input syntax for type integer"),
+    "rounded.jsonl": (b'{"id": 1, "total": 0.125}', 'line: 1\ncause: "0.125" in column "total"'),
+    "date.jsonl": (b'{"id": 1, "day": "01/02/2024"}', 'line: 1\ncause: "01/02/2024" in column "day"'),
+    "time.jsonl": (b'{"id": 1, "day": "2024-01-02T00:30:00Z"}', "has a time of day"),
+    "exponent.jsonl": (b'{"id": 1, "total": 1250e-3}\n{"id": 1, "total": 125e-3}', 'line: 2\ncause: "125e-3"'),
+    "key.json": (b'[{"id": 1},\n{"id": 2, "x": 1}]', 'line: 2\ncause: table "orders" has no column "x"'),
+    "half.jsonl": (b'{"id": 1, "zip": "\\ud800"}', "not valid Unicode"),
+    "deep.jsonl": (b'{"id": ' + b"[" * 100_000 + b"}", "nested too deeply"),
+    "cut.parquet": (PARQUET[:-20], "the file"),
+    "range.parquet": (parquet(id=[1, 2**40]), "row 2 of the file"),
+    "rounded.parquet": (parquet(id=[1, 2], total=[0.5, 0.125]), 'row 2 of the file: "0.125" in column "total"'),
+}
+
+
+def test_good_files_load_alike_and_bad_ones_are_quarantined_with_line_and_cause(sales):
+    for name, data in (GOOD | {name: data for name, (data, _) in BAD.items()}).items():
+        sales.drop(name, data)
+    sales.poll()
+    notes = {
+        name.removesuffix(".error.txt"): sales.read(f"bad/{name}").decode()
+        for name in sales.names("bad")
+        if name.endswith(".error.txt")
+    }
+    assert {name: note for name, note in notes.items() if name not in BAD or BAD[name][1] not in note} == {}
+    assert {name: sales.read(f"bad/{name}") for name in notes} == {name: data for name, (data, _) in BAD.items()}
+    assert not any(str(sales.engine.database.scratch_directory) in note for note in notes.values())
+    assert sales.sql("SELECT * FROM orders") == [(1, "01234", Decimal("1234.50"), date(2024, 1, 31), True)] * len(GOOD)
+    assert (sales.names("in"), sales.names("done")) == ([], sorted(GOOD))
+    assert sales.events("outcome, rows, bad_files") == [("partial", len(GOOD), len(BAD))]
+    assert sales.sql("SELECT files FROM system.tables") == [(1,)]
+
+
+def test_options_settle_what_a_file_leaves_open(sales):
+    sales.apply(actions=[{"promote": {"table": "main.orders", "csv": {"dateformat": "%d/%m/%Y"}}}])
+    sales.drop("date.csv", BAD["date.csv"][0])
+    sales.poll()
+    assert sales.sql("SELECT day FROM orders") == [(date(2024, 2, 1),)]
+
+
+def test_what_read_csv_would_warn_of_shows_in_the_event(bench):
+    bench.apply()
+    bench.drop("a.csv", "id,note\n1,café\n".encode("cp1252"))
+    bench.poll()
+    assert bench.sql("SELECT note FROM orders") == [("café",)]
+    warning = "1 read with a warning, such as: the file is not UTF-8 (line 2), so it was read as Windows-1252"
+    assert bench.events("detail") == [(warning,)]
+
+
+def test_json_keeps_digits_nesting_and_defaults(open_bench):
+    bench = open_bench()
+    bench.sql("CREATE TABLE orders (id numeric(30,9), tags text[], doc jsonb, source text DEFAULT 'drop')")
+    bench.apply()
+    lines = [
+        r'{"id": 123456789012345678901.123456789, "tags": ["a\"b", null, "NULL", ""], "doc": {"n": [1.10, "x"]}}',
+        '{"id": 2, "doc": "text", "source": null}',
+    ]
+    bench.drop("a.jsonl", "\n".join(lines).encode())
+    bench.poll()
+    assert bench.sql("SELECT * FROM orders ORDER BY id DESC") == [
+        (Decimal("123456789012345678901.123456789"), ['a"b', None, "NULL", ""], '{"n": [1.10, "x"]}', "drop"),
+        (2, None, '"text"', None),
+    ]
+
+
+def test_a_large_file_that_turns_out_bad_leaves_no_row(bench, monkeypatch):
+    monkeypatch.setattr(promotion, "HELD_BYTES", 1000)
+    bench.apply()
+    bench.drop("a.csv", orders(-1))
+    bench.drop("b.csv", orders(*range(40_000), ""))
+    bench.drop("c.csv", orders(*range(20_000)))
+    bench.poll()
+    assert bench.ids() == list(range(-1, 20_000))
+    assert bench.events("rows, bad_files, detail") == [(20_001, 1, "1 unreadable (not_null_violation)")]
+
+
+def test_an_archive_that_unpacks_past_the_limit_is_refused(bench, monkeypatch):
+    monkeypatch.setattr(reading, "ALWAYS_UNPACKED_BYTES", 1 << 20)
+    bench.apply(actions=SORTING)
+    bench.drop("a.csv.gz", gzip.compress(b"id\n" + b"1\n" * 2_000_000))
+    bench.poll()
+    assert b"more than 200 times its size" in bench.read("bad/a.csv.gz.error.txt")
