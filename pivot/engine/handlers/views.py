@@ -65,7 +65,7 @@ def _sources(resolver: SessionResolver, plan: Plan, home: Datastore) -> Iterator
             for scan in plan.scans
             if isinstance(scan.relation.source, Table) and scan.relation.source.entry.id == found.entry.id
             for column in scan.relation.columns
-            if column.name in scan.columns
+            if column.name in scan.mentioned
         }
         columns = tuple((column.key, column.name) for column in resolver.of(found).columns)
         datastore = None if found.datastore is home else found.datastore.name
