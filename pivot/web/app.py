@@ -15,7 +15,7 @@ from pivot.web import errors
 from pivot.web.context import Services
 from pivot.web.login import Login
 from pivot.web.metrics import Metrics
-from pivot.web.routes import account, catalog, discovery, downloads, monitoring, queries
+from pivot.web.routes import account, catalog, discovery, downloads, monitoring, queries, storage_rules
 from pivot.web.workers import Workers
 
 MAX_BODY_BYTES = 4 << 20
@@ -48,7 +48,7 @@ def create_app(engine: Engine, workers: Workers, own_host: str) -> ASGIApp:
     )
     app.state.services = Services(engine, Login(engine.users, engine.clock, own_host), workers, Metrics(engine))
     api = APIRouter(prefix="/api/v1", responses={"4XX": {"model": errors.Failure}, "5XX": {"model": errors.Failure}})
-    for routes in (account, catalog, queries, downloads, discovery, monitoring):
+    for routes in (account, catalog, queries, downloads, discovery, storage_rules, monitoring):
         api.include_router(routes.router)
     app.include_router(api)
     app.include_router(monitoring.probes)

@@ -12,10 +12,9 @@ from fastapi.security.base import SecurityBase
 from pivot.engine import Engine, Session
 from pivot.web.login import Login
 from pivot.web.metrics import Metrics
+from pivot.web.scripts import Script
 from pivot.web.tickets import Tickets
 from pivot.web.workers import Workers
-
-from pivot.web.scripts import Script
 
 T = TypeVar("T")
 

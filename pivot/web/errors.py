@@ -35,7 +35,7 @@ class Error(BaseModel):
     message: str
     detail: str | None = None
     hint: str | None = None
-    position: int | None = Field(None, description="Counts characters of the SQL text, from 1.")
+    position: int | None = Field(default=None, description="Counts characters of the SQL text, from 1.")
 
     @classmethod
     def of(cls, error: PivotError) -> "Error":

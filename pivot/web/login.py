@@ -85,10 +85,7 @@ class Login:
 
     def _is_trusted(self, name: str, headers: Headers, peer: str) -> bool:
         is_direct = not any(header in headers for header in _PROXY_HEADERS)
-        user = self._users.get(name)
-        if user is None or user.auth.method != "trust" or not is_direct or not self._is_own(headers.get("host", "")):
-            return False
-        return user.trusted_from == "anywhere" or ipaddress.ip_address(peer).is_loopback
+        return is_direct and self._is_own(headers.get("host", "")) and self._users.trusts(name, peer)
 
     def _is_own(self, host: str) -> bool:
         """An address is safe, since only a name can be made to lead here after it has served another site's page."""

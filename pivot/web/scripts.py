@@ -1,10 +1,12 @@
 """SQL text from a request, run as one implicit transaction."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from typing import Annotated
 
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from pivot.engine import Session
 from pivot.engine.api import Prepared, Result
@@ -14,18 +16,26 @@ from pivot.sql.statements import Statement
 from pivot.values import parse_text, text_array
 
 MAX_STATEMENTS = 1000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # JSON can spell these, and the wire cannot
+
+
+def _text(text: str) -> str:
+    if found := _NOT_TEXT.search(text):
+        raise ValueError(f"text cannot hold the code U+{ord(found[0]):04X}")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_text)]
 
 
 class Script(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    sql: str = Field(description="One or more statements.")
-    parameters: list[str | None] = Field([], description="The text of $1, $2, …, for a single statement.")
-    database: str | None = Field(None, description="The datastore that short names refer to.")
+    sql: Text = Field(description="One or more statements.")
+    parameters: list[Text | None] = Field(default=[], description="The text of $1, $2, …, for a single statement.")
+    database: Text | None = Field(default=None, description="The datastore that short names refer to.")
 
     def parse(self, session: Session) -> tuple[Statement, ...]:
-        if any("\0" in text for text in (self.sql, *self.parameters) if text):
-            raise PivotError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, "text cannot hold the character 0x00")
         statements = session.parse(self.sql)
         if len(statements) > MAX_STATEMENTS:
             message = f"a request can hold {MAX_STATEMENTS} statements at most"

@@ -37,7 +37,7 @@ class DatastoreListing(BaseModel):
     location: str
     writable: bool
     error: str | None = Field(description="Of the last refresh, if that failed.")
-    discovering: bool = Field(False, description="Its first discovery has not ended, so it lists nothing yet.")
+    discovering: bool = Field(default=False, description="Its first discovery has not ended, so it lists nothing yet.")
     explorer: Explorer | None = None
     schemas: dict[str, list[Listed]] = {}
 
@@ -58,11 +58,11 @@ class TableDetail(BaseModel):
     kind: Literal["table", "view"]
     columns: list[ColumnDetail]
     comment: str | None
-    query: str | None = Field(None, description="A view's text.")
+    query: str | None = Field(default=None, description="A view's text.")
     labels: dict[str, str] = {}
     location: str | None = None
     version: int | None = None
-    committed_at: float | None = Field(None, description="Seconds since 1970, as all times are.")
+    committed_at: float | None = Field(default=None, description="Seconds since 1970, as all times are.")
     rows: int | None = None
     files: int | None = None
     bytes: int | None = None
@@ -148,8 +148,9 @@ def _listing(session: Session, datastore: Datastore) -> DatastoreListing:
 
 
 def _labels(datastore: Datastore, entry: TableEntry | ViewEntry) -> dict[str, str]:
-    is_labelled = isinstance(datastore, SourcesDatastore) and isinstance(entry, TableEntry)
-    return dict(datastore.labels(entry)) if is_labelled else {}
+    if isinstance(datastore, SourcesDatastore) and isinstance(entry, TableEntry):
+        return dict(datastore.labels(entry))
+    return {}
 
 
 def _detail(session: Session, found: Found) -> TableDetail:

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from pivot.datastores.sources import SourcesDatastore
 from pivot.engine import Session
-from pivot.engine.system_tables import RELATIONS, SystemTable
 from pivot.web.context import Caller, services_of
+from pivot.web.system_rows import system_rows
 
 router = APIRouter(tags=["monitoring"])
 probes = APIRouter(tags=["monitoring"])
@@ -50,8 +50,6 @@ async def get_metrics(caller: Caller) -> Response:
 
 @router.get("/activity")
 async def get_activity(caller: Caller) -> Activity:
-    """It runs no statement, so that watching the server does not fill its list of queries."""
-
     def activity(session: Session) -> Activity:
         tables = {name: system_rows(session, name) for name in ("queries", "maintenance", "caches")}
         return Activity(now=session.engine.clock.now(), **tables)
@@ -70,10 +68,3 @@ async def cancel_statement(caller: Caller, id: int) -> None:
                 other.cancel()
 
     await caller.read(cancel)
-
-
-def system_rows(session: Session, name: str) -> list[dict[str, Any]]:
-    table = RELATIONS[name].source
-    assert isinstance(table, SystemTable)
-    names = [field.name for field in table.fields]
-    return [dict(zip(names, row, strict=True)) for row in table.rows(session, {})]

@@ -25,8 +25,8 @@ _SLICE_ROWS = 2048  # turned into text at a time
 
 
 class Query(Script):
-    max_rows: int = Field(10_000, ge=0, le=MAX_ROWS, description="For each statement.")
-    id: str | None = Field(None, max_length=100, description="Any name, by which the query can be cancelled.")
+    max_rows: int = Field(default=10_000, ge=0, le=MAX_ROWS, description="For each statement.")
+    id: str | None = Field(default=None, max_length=100, description="Any name, by which the query can be cancelled.")
 
 
 class ResultColumn(BaseModel):
@@ -37,14 +37,14 @@ class ResultColumn(BaseModel):
 class StatementResult(BaseModel):
     tag: str = Field(description="PostgreSQL's command tag, such as `INSERT 0 3`.")
     columns: list[ResultColumn] | None = None
-    rows: list[tuple[str | None, ...]] = Field([], description="Each value is in PostgreSQL's text form.")
-    truncated: bool = Field(False, description="There are more rows than these.")
+    rows: list[tuple[str | None, ...]] = Field(default=[], description="Each value is in PostgreSQL's text form.")
+    truncated: bool = Field(default=False, description="There are more rows than these.")
 
 
 class Answer(BaseModel):
-    results: list[StatementResult] = Field([], description="Of the statements that ran before any error.")
+    results: list[StatementResult] = Field(default=[], description="Of the statements that ran before any error.")
     notices: list[Notice] = []
-    error: Error | None = Field(None, description="With one, whatever was not committed is rolled back.")
+    error: Error | None = Field(default=None, description="With one, whatever was not committed is rolled back.")
     duration_ms: float = 0
 
 

@@ -6,6 +6,7 @@ import { fill, h } from "./lib/dom.js";
 import { activityPage } from "./pages/activity.js";
 import { discoveryPage } from "./pages/discovery.js";
 import { explorerPage } from "./pages/explorer.js";
+import { rulesPage } from "./pages/rules.js";
 import { sqlPage } from "./pages/sql.js";
 import { tablePage } from "./pages/table.js";
 import { applyTheme, sidebar } from "./parts/sidebar.js";
@@ -18,6 +19,7 @@ const PAGES = [
   { path: "", title: "Explorer", symbol: "database", key: "e", make: explorerPage },
   { path: "sql", title: "SQL", symbol: "code", key: "s", make: sqlPage },
   { path: "discovery", title: "Discovery", symbol: "search", key: "d", make: discoveryPage },
+  { path: "rules", title: "Storage rules", symbol: "rules", key: "r", make: rulesPage },
   { path: "activity", title: "Activity", symbol: "activity", key: "a", make: activityPage },
   { path: "table", title: "Table", make: tablePage },
 ];

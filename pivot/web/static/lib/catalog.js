@@ -34,7 +34,13 @@ async function loadVocabulary() {
 
 export function columnsOf(table) {
   if (!details.has(table)) {
-    details.set(table, get("catalog/table", nameOf(table)).then(({ columns }) => columns, () => []));
+    details.set(
+      table,
+      get("catalog/table", nameOf(table)).then(
+        ({ columns }) => columns,
+        () => [],
+      ),
+    );
   }
   return details.get(table);
 }

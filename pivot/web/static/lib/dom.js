@@ -61,9 +61,13 @@ export function virtualRows(scroller, body, height, top = 0) {
   const paint = () => {
     const first = Math.max(0, Math.floor(scroller.scrollTop / height) - 5);
     const end = Math.min(count, first + Math.ceil(scroller.clientHeight / height) + 10);
-    if (shown === (shown = `${first} ${end}`)) return;
+    if (shown === `${first} ${end}`) return;
+    shown = `${first} ${end}`;
     body.style.paddingTop = `${first * height}px`;
-    fill(body, Array.from({ length: Math.max(0, end - first) }, (_, index) => draw(first + index)));
+    fill(
+      body,
+      Array.from({ length: Math.max(0, end - first) }, (_, index) => draw(first + index)),
+    );
   };
   scroller.addEventListener("scroll", paint);
   new ResizeObserver(paint).observe(scroller);

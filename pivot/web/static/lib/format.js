@@ -2,7 +2,10 @@
 
 export const DASH = "–";
 
-const known = (format) => (value, ...rest) => (value == null ? DASH : format(value, ...rest));
+const known =
+  (format) =>
+  (value, ...rest) =>
+    value == null ? DASH : format(value, ...rest);
 const WHOLE = new Intl.NumberFormat("en");
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 

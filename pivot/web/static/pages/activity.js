@@ -5,19 +5,40 @@ import { tableLink } from "../lib/catalog.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, duration } from "../lib/format.js";
 import { highlighted } from "../lib/tokens.js";
-import { button, empty, failure, figures, listing, loading, pageHeader, redrawn, status, tabs, watch, when } from "../parts/widgets.js";
+import {
+  button,
+  empty,
+  failure,
+  figures,
+  listing,
+  loading,
+  pageHeader,
+  redrawn,
+  status,
+  tabs,
+  watch,
+  when,
+} from "../parts/widgets.js";
 import { openInEditor } from "./sql.js";
 
 const SHOWN = 100;
 const PAUSE = 1500;
+const TEXT_KEPT = 4096; // by the server
 
+// A DELETE that has lost the end of its WHERE must not run, so the comment is left open.
+const runnable = (text) => (text.length < TEXT_KEPT ? text : `${text}\n/* The server kept only this much.`);
 const isActive = ({ state }) => state === "running" || state === "queued";
 const stateOf = ({ state, error }) => (error?.startsWith("57014") ? "cancelled" : state);
 
 export function activityPage({ account, signal }) {
   const [problem, refusal, summary] = [h("div"), h("div"), h("div")];
   const [queryCard, taskCard, cacheCard] = [1, 2, 3].map(() => h("div.card", null, loading()));
-  const search = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: () => show(latest) });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    oninput: () => show(latest),
+  });
   let latest = null;
 
   async function cancel(query, { currentTarget }) {
@@ -49,7 +70,10 @@ export function activityPage({ account, signal }) {
 }
 
 function totals(queries) {
-  const times = queries.filter((query) => !isActive(query)).map((query) => query.duration_ms).sort((a, b) => a - b);
+  const times = queries
+    .filter((query) => !isActive(query))
+    .map((query) => query.duration_ms)
+    .sort((a, b) => a - b);
   return figures({
     Running: count(queries.filter(isActive).length),
     Recent: count(times.length),
@@ -62,7 +86,11 @@ function totals(queries) {
 function queryList(queries, cancel) {
   if (!queries.length) return empty("activity", "No queries to show");
   const text = ({ query, error }) => [
-    h("button.statement", { title: "Open in the editor", onclick: () => openInEditor(query) }, highlighted(query.slice(0, 240))),
+    h(
+      "button.statement",
+      { title: "Open in the editor", onclick: () => openInEditor(runnable(query)) },
+      highlighted(query.slice(0, 240)),
+    ),
     error && h("div.removed", null, error.slice(0, 240)),
   ];
   const shown = {
@@ -72,7 +100,8 @@ function queryList(queries, cancel) {
     Started: ({ started_at }) => when(started_at),
     "#Time": ({ duration_ms }) => duration(duration_ms),
     "#Rows": ({ rows }) => count(rows),
-    "#Files read": ({ files_read: read, files_skipped: skipped }) => (read + skipped ? `${count(read)} of ${count(read + skipped)}` : null),
+    "#Files read": ({ files_read: read, files_skipped: skipped }) =>
+      read + skipped ? `${count(read)} of ${count(read + skipped)}` : null,
     "": (query) => (isActive(query) ? button("Cancel", "stop", (event) => cancel(query, event)) : ""),
   };
   return listing(shown, queries);

@@ -4,7 +4,21 @@ import { get, request } from "../lib/api.js";
 import { loadCatalog } from "../lib/catalog.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, plural } from "../lib/format.js";
-import { banner, button, card, empty, failure, figures, listing, loading, pageHeader, redrawn, status, watch, when } from "../parts/widgets.js";
+import {
+  banner,
+  button,
+  card,
+  empty,
+  failure,
+  figures,
+  listing,
+  loading,
+  pageHeader,
+  redrawn,
+  status,
+  watch,
+  when,
+} from "../parts/widgets.js";
 
 const CONFLICTS_SHOWN = 200;
 const EXAMPLE = "datastores:\n  lake: {kind: sources, file: sources.yaml}";
@@ -13,23 +27,42 @@ export function discoveryPage({ account, signal }) {
   const [problem, refusal] = [h("div"), h("div")];
   const body = h("div.stack", null, loading());
   const draw = redrawn(body, (datastores) => (datastores.length ? datastores.map(report) : nothingToDiscover()));
-  const start = () => request("POST", "discovery").then(() => wake(fill(refusal)), (error) => fill(refusal, failure(error)));
+  const start = async () => {
+    fill(refusal, await request("POST", "discovery").then(() => null, failure));
+    wake();
+  };
   const again = Object.assign(button("Discover again", "refresh", start, "primary"), { hidden: true });
   let ends = null;
 
-  const wake = watch(signal, problem, () => get("discovery", null, signal), ({ datastores }) => {
-    const newEnds = datastores.map(({ last }) => last?.finished_at).join();
-    if (ends !== newEnds) loadCatalog();
-    ends = newEnds;
-    again.hidden = !account.can_write || !datastores.length;
-    draw(datastores);
-    return datastores.some(({ running }) => running) ? 300 : 3000;
-  });
-  return h("div.page", null, pageHeader("Discovery", "Delta tables found under your buckets and folders.", again), problem, refusal, body);
+  const wake = watch(
+    signal,
+    problem,
+    () => get("discovery", null, signal),
+    ({ datastores }) => {
+      const newEnds = datastores.map(({ last }) => last?.finished_at).join();
+      if (ends !== newEnds) loadCatalog();
+      ends = newEnds;
+      again.hidden = !account.can_write || !datastores.length;
+      draw(datastores);
+      return datastores.some(({ running }) => running) ? 300 : 3000;
+    },
+  );
+  return h(
+    "div.page",
+    null,
+    pageHeader("Discovery", "Delta tables found under your buckets and folders.", again),
+    problem,
+    refusal,
+    body,
+  );
 }
 
 function nothingToDiscover() {
-  const how = h("p", null, "Add a datastore of the kind sources to the configuration, and its Delta tables appear in the explorer.");
+  const how = h(
+    "p",
+    null,
+    "Add a datastore of the kind sources to the configuration, and its Delta tables appear in the explorer.",
+  );
   return h("div.card", null, empty("search", "Nothing to discover", how, h("pre.code", null, EXAMPLE)));
 }
 
@@ -72,7 +105,8 @@ function trouble({ name, status, error, tables }) {
 function conflicts(all) {
   const shown = {
     Name: ({ name }) => h("code", null, name),
-    "Folders that would have it": ({ locations }) => locations.map((place) => h("div", null, h("code.note", null, place))),
+    "Folders that would have it": ({ locations }) =>
+      locations.map((place) => h("div", null, h("code.note", null, place))),
   };
   const cut = all.length > CONFLICTS_SHOWN ? `The first ${CONFLICTS_SHOWN}. ` : "";
   const note = `${cut}None is published. Rename a folder, or set database_prefix.`;

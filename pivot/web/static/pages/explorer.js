@@ -50,7 +50,11 @@ function nothingYet({ name, kind, discovering, writable }, account) {
   if (discovering) return loading("Looking for tables…");
   const example = () => button("Create an example table", "play", () => openInEditor(FIRST_TABLE));
   const toDiscovery = h("a", { href: "#/discovery" }, "See what discovery found");
-  return empty("table", "No tables yet", kind === "sources" ? toDiscovery : writable && name === account.database && example());
+  return empty(
+    "table",
+    "No tables yet",
+    kind === "sources" ? toDiscovery : writable && name === account.database && example(),
+  );
 }
 
 function groups(nodes) {

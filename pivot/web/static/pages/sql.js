@@ -50,12 +50,18 @@ function makeWorkbench(account) {
     const id = crypto.getRandomValues(new BigUint64Array(1)).toString();
     const started = performance.now();
     const progress = loading("Running…");
-    const clock = setInterval(() => fill(progress.lastChild, `Running for ${duration(performance.now() - started)}`), 250);
+    const clock = setInterval(
+      () => fill(progress.lastChild, `Running for ${duration(performance.now() - started)}`),
+      250,
+    );
     setRunning(id);
     fill(output, progress);
-    const answer = await request("POST", "queries", { body: { ...options, ...script, id } }).catch(
-      (error) => ({ results: [], notices: [], error, ...error.body }),
-    );
+    const answer = await request("POST", "queries", { body: { ...options, ...script, id } }).catch((error) => ({
+      results: [],
+      notices: [],
+      error,
+      ...error.body,
+    }));
     clearInterval(clock);
     setRunning(null);
     fill(output, answerView(answer, script));
@@ -71,14 +77,26 @@ function makeWorkbench(account) {
   /** The query may not have reached the server yet, so this asks until it is found or has ended. */
   async function cancel() {
     for (const id = running; id && running === id; await new Promise((resolve) => setTimeout(resolve, 200))) {
-      if (await request("DELETE", `queries/${id}`).then(() => true, () => false)) return;
+      if (
+        await request("DELETE", `queries/${id}`).then(
+          () => true,
+          () => false,
+        )
+      )
+        return;
     }
   }
 
   function drawDatabases() {
     const names = catalog.datastores?.map(({ name }) => name) ?? [options.database];
     const choices = names.map((name) => [name, name]);
-    fill(databases, field("Datastore", select("Datastore", choices, options.database, (name) => (options.database = name))));
+    fill(
+      databases,
+      field(
+        "Datastore",
+        select("Datastore", choices, options.database, (name) => (options.database = name)),
+      ),
+    );
   }
 
   function onkeydown(event) {
@@ -91,13 +109,32 @@ function makeWorkbench(account) {
   catalog.addEventListener("change", drawDatabases);
   drawDatabases();
   const limits = ROW_LIMITS.map((rows) => [rows, rows.toLocaleString("en")]);
-  const limit = field("Rows", select("Row limit", limits, options.max_rows, (rows) => (options.max_rows = Number(rows))));
-  const toolbar = h("header.row.toolbar", null, h("h1", null, "SQL"), runButton, cancelButton, h("span.grow"), databases, limit);
+  const limit = field(
+    "Rows",
+    select("Row limit", limits, options.max_rows, (rows) => (options.max_rows = Number(rows))),
+  );
+  const toolbar = h(
+    "header.row.toolbar",
+    null,
+    h("h1", null, "SQL"),
+    runButton,
+    cancelButton,
+    h("span.grow"),
+    databases,
+    limit,
+  );
   return { text, node: h("div.workbench", { onkeydown }, toolbar, text.node, output) };
 }
 
 function welcome() {
-  const keys = { [`${MODIFIER} ↵`]: "runs the selection, or else everything", "Ctrl Space": "completes a name", Esc: "cancels" };
-  const lines = Object.entries(keys).map(([key, meaning]) => [h("dt", null, h("kbd", null, key)), h("dd", null, meaning)]);
+  const keys = {
+    [`${MODIFIER} ↵`]: "runs the selection, or else everything",
+    "Ctrl Space": "completes a name",
+    Esc: "cancels",
+  };
+  const lines = Object.entries(keys).map(([key, meaning]) => [
+    h("dt", null, h("kbd", null, key)),
+    h("dd", null, meaning),
+  ]);
   return empty("code", "Results appear here", h("dl.keys", null, lines));
 }

@@ -7,7 +7,19 @@ import { DASH, bytes, count, moment, plural } from "../lib/format.js";
 import { highlighted } from "../lib/tokens.js";
 import { grid } from "../parts/grid.js";
 import { layoutPicture } from "../parts/layout.js";
-import { awaited, badge, button, card, failure, figures, listing, pageHeader, spinner, tabs, when } from "../parts/widgets.js";
+import {
+  awaited,
+  badge,
+  button,
+  card,
+  failure,
+  figures,
+  listing,
+  pageHeader,
+  spinner,
+  tabs,
+  when,
+} from "../parts/widgets.js";
 import { openInEditor } from "./sql.js";
 
 const SAMPLE_ROWS = 100;
@@ -22,7 +34,9 @@ export function tablePage({ parameters, account, signal }) {
   function compactButton(isFinal) {
     const compact = async () => {
       fill(node, spinner(), "Compacting…").disabled = true;
-      await runSql(`COMPACT ${sqlName(table)}${isFinal ? " FINAL" : ""}`).then(draw, (error) => node.replaceWith(failure(error)));
+      await runSql(`COMPACT ${sqlName(table)}${isFinal ? " FINAL" : ""}`).then(draw, (error) =>
+        node.replaceWith(failure(error)),
+      );
     };
     const node = button("Compact now", "layers", compact);
     return account.can_write && node;
@@ -38,7 +52,10 @@ export function tablePage({ parameters, account, signal }) {
     const isView = detail.kind === "view";
     const files = () => awaited(async () => layoutPicture(await read("table/layout"), compactButton));
     const panels = {
-      Overview: () => [isView ? card("Definition", null, h("pre.code", null, highlighted(detail.query))) : files(), columns(detail)],
+      Overview: () => [
+        isView ? card("Definition", null, h("pre.code", null, highlighted(detail.query))) : files(),
+        columns(detail),
+      ],
       "Sample rows": () => awaited(async () => h("div.card.sample", null, grid(await runSql(sample(), { signal })))),
       ...(!isView && { History: () => awaited(async () => commits(await read("table/history"))) }),
     };
@@ -87,7 +104,10 @@ function columns({ columns, sort_by, partition_by }) {
 function commits({ commits, retained }) {
   const change = (added, removed) =>
     added || removed
-      ? [added > 0 && h("span.added", null, `+${count(added)}`), removed > 0 && h("span.removed", null, ` −${count(removed)}`)]
+      ? [
+          added > 0 && h("span.added", null, `+${count(added)}`),
+          removed > 0 && h("span.removed", null, ` −${count(removed)}`),
+        ]
       : null;
   const shown = {
     "#Version": (commit) => commit.version,

@@ -13,16 +13,19 @@ export function chart({ columns, rows }) {
   if (!numeric.length || !rows.length) {
     return empty("chart", "Nothing to chart", h("p", null, "A chart needs a row, and a column of numbers."));
   }
-  const x = Math.max(0, columns.findIndex(({ type }) => !isNumeric(type)));
+  const x = Math.max(
+    0,
+    columns.findIndex(({ type }) => !isNumeric(type)),
+  );
   const isSeries = isTemporal(columns[x].type) || (isNumeric(columns[x].type) && rows.length > 30);
   const choice = { kind: isSeries ? "line" : "bars", x, y: numeric.at(-1)[0] };
   const plot = h("div.plot");
   const note = h("span.note");
 
   function draw() {
-    const all = rows.map((row, index) => ({ label: row[choice.x] ?? "NULL", text: row[choice.y], index }));
     const place = placer(columns[choice.x].type);
-    const points = all
+    const points = rows
+      .map((row, index) => ({ label: row[choice.x] ?? "NULL", text: row[choice.y], index }))
       .map((point) => ({ ...point, x: choice.kind === "line" ? place(point) : 0, y: parseFloat(point.text) }))
       .filter(({ x, y }) => Number.isFinite(x) && Number.isFinite(y));
     const shown = choice.kind === "bars" ? points.slice(0, MOST_BARS) : points.sort((a, b) => a.x - b.x);
@@ -31,8 +34,14 @@ export function chart({ columns, rows }) {
     else fill(plot, choice.kind === "bars" ? bars(shown) : line(shown, plot.clientWidth, plot.clientHeight));
   }
 
-  const control = (label, key, options) =>
-    field(label, select(label, options, choice[key], (value) => draw((choice[key] = value))));
+  function control(label, key, options) {
+    const onchange = (value) => {
+      choice[key] = value;
+      draw();
+    };
+    return field(label, select(label, options, choice[key], onchange));
+  }
+
   new ResizeObserver(draw).observe(plot);
   const kinds = Object.entries({ bars: "Bars", line: "Line" });
   const controls = [control("Kind", "kind", kinds), control("Value", "y", numeric), control("By", "x", all), note];
@@ -54,7 +63,11 @@ function bars(points) {
   const percent = (value) => `${(100 * value) / (high - low || 1)}%`;
   const bar = ({ label, text, y }) => [
     h("span.clip", { title: label }, label),
-    h("div", null, h("div.bar", { style: { "margin-left": percent(Math.min(y, 0) - low), width: percent(Math.abs(y)) } })),
+    h(
+      "div",
+      null,
+      h("div.bar", { style: { "margin-left": percent(Math.min(y, 0) - low), width: percent(Math.abs(y)) } }),
+    ),
     h("span.number", { title: text }, short(y)),
   ];
   return h("div.bars", { role: "figure", "aria-label": "Bar chart" }, points.map(bar));

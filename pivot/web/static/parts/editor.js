@@ -35,14 +35,21 @@ export function editor({ text, database, onchange }) {
 
   function paint() {
     fill(colours, highlighted(input.value));
-    fill(numbers, input.value.split("\n").map((_, index) => index + 1).join("\n"));
+    fill(
+      numbers,
+      input.value
+        .split("\n")
+        .map((_, index) => index + 1)
+        .join("\n"),
+    );
   }
 
   function oninput(event) {
     paint();
     onchange(input.value);
     const continues = offer && event.inputType === "deleteContentBackward";
-    !isInserting && (continues || /^[\p{L}\d_.]$/u.test(event.data ?? "")) ? suggest() : close();
+    if (!isInserting && (continues || /^[\p{L}\d_.]$/u.test(event.data ?? ""))) suggest();
+    else close();
   }
 
   async function suggest() {
@@ -65,7 +72,12 @@ export function editor({ text, database, onchange }) {
         event.preventDefault();
         accept(index);
       };
-      const properties = { id: `choice-${index}`, role: "option", "aria-selected": String(index === chosen), onmousedown };
+      const properties = {
+        id: `choice-${index}`,
+        role: "option",
+        "aria-selected": String(index === chosen),
+        onmousedown,
+      };
       return h("div", properties, h("span.clip", null, label), h("small", null, note));
     });
     fill(menu, options).hidden = false;
@@ -81,7 +93,8 @@ export function editor({ text, database, onchange }) {
   }
 
   function accept(index) {
-    replace(offer.start, input.selectionStart, offer.choices[index].insert);
+    const closing = input.value[offer.start] === '"' && input.value[input.selectionStart] === '"' ? 1 : 0;
+    replace(offer.start, input.selectionStart + closing, offer.choices[index].insert);
   }
 
   function replace(start, end, replacement) {
@@ -93,6 +106,7 @@ export function editor({ text, database, onchange }) {
   }
 
   function step(by) {
+    offer.isBrowsed = true;
     chosen = (chosen + by + offer.choices.length) % offer.choices.length;
     drawMenu();
   }
@@ -107,7 +121,8 @@ export function editor({ text, database, onchange }) {
     if (ctrlKey || metaKey || key === "ArrowLeft" || key === "ArrowRight") return close();
     if (!offer) return key === "Enter" ? newLine : undefined;
     const take = () => accept(chosen);
-    return { ArrowDown: () => step(1), ArrowUp: () => step(-1), Enter: take, Tab: take, Escape: close }[key];
+    const Enter = offer.isBrowsed ? take : newLine; // an alias at the end of a line must not turn into a keyword
+    return { ArrowDown: () => step(1), ArrowUp: () => step(-1), Enter, Tab: take, Escape: close }[key];
   }
 
   function onkeydown(event) {

@@ -38,9 +38,18 @@ export function grid({ columns, rows: unsorted }) {
     const cells = rows[index].map((text, place) => {
       const isCursor = cursor?.row === index && cursor.column === place;
       const properties = { role: "gridcell", "aria-selected": isCursor && "true", onclick: () => move(index, place) };
-      return h(`div.${text === null ? "null" : ""}.${kinds[place]}`, properties, text?.slice(0, CELL_CHARACTERS) ?? "NULL");
+      return h(
+        `div.${text === null ? "null" : ""}.${kinds[place]}`,
+        properties,
+        text?.slice(0, CELL_CHARACTERS) ?? "NULL",
+      );
     });
-    return h("div.grid-row", { role: "row", "aria-rowindex": index + 2 }, h("div.gutter", null, count(index + 1)), cells);
+    return h(
+      "div.grid-row",
+      { role: "row", "aria-rowindex": index + 2 },
+      h("div.gutter", null, count(index + 1)),
+      cells,
+    );
   }
 
   function move(row, column) {
@@ -63,9 +72,11 @@ export function grid({ columns, rows: unsorted }) {
     headings[place].ariaSort = next === undefined ? "ascending" : next;
     const sign = next === "descending" ? -1 : 1;
     const compare = (a, b) => (kinds[place] && Number(a) - Number(b)) || COLLATOR.compare(a, b);
-    const order = ({ [place]: a }, { [place]: b }) => (a === null || b === null ? (a === null) - (b === null) : sign * compare(a, b));
+    const order = ({ [place]: a }, { [place]: b }) =>
+      a === null || b === null ? (a === null) - (b === null) : sign * compare(a, b);
     rows = next === null ? unsorted : unsorted.toSorted(order);
-    cursor ? move(cursor.row, cursor.column) : draw();
+    if (cursor) move(cursor.row, cursor.column);
+    else draw();
   }
 
   function onkeydown(event) {

@@ -27,13 +27,19 @@ function sizes({ sizes: bands, target_bytes: target }) {
   const most = Math.max(...counts.values());
   const last = Math.max(bands.at(-1).from_bytes, target);
   const columns = [];
-  for (let size = Math.min(bands[0].from_bytes, 2 ** Math.floor(Math.log2(Math.max(target / 128, 1)))); size <= last; size *= 2) {
+  for (
+    let size = Math.min(bands[0].from_bytes, 2 ** Math.floor(Math.log2(Math.max(target / 128, 1))));
+    size <= last;
+    size *= 2
+  ) {
     const files = counts.get(size) ?? 0;
     const title = `${plural(files, "file")} of ${bytes(size)} to ${bytes(size * 2)}`;
     const bar = h(`div.bar.${size * 2 <= target / 2 ? "warn" : ""}`, { style: { height: `${(85 * files) / most}%` } });
     const isTarget = size <= target && target < size * 2;
     const label = h("small", null, Math.log2(size) % 2 === 0 && bytes(size));
-    columns.push(h(`div.${isTarget ? "target" : ""}`, { title }, files > 0 && [h("b", null, count(files)), bar], label));
+    columns.push(
+      h(`div.${isTarget ? "target" : ""}`, { title }, files > 0 && [h("b", null, count(files)), bar], label),
+    );
   }
   const legend = [badge("small", "warn"), `target ${bytes(target)}`];
   return card("File sizes", legend, h("div.histogram", { role: "figure", "aria-label": "File sizes" }, columns));
@@ -55,7 +61,15 @@ function overlap(found) {
   return card(
     "Sort-key overlap",
     [badge("overlapping", "warn"), h("span.clip", null, sampled, where)],
-    h(`div.ranges.${ranges.length > 40 ? "dense" : ""}`, { role: "figure", "aria-label": "Key ranges" }, ranges.map(strip)),
-    h("div.axis", null, [ranges[0].lower, h("b", null, column), highest.upper].map((end) => h("span.clip", null, end))),
+    h(
+      `div.ranges.${ranges.length > 40 ? "dense" : ""}`,
+      { role: "figure", "aria-label": "Key ranges" },
+      ranges.map(strip),
+    ),
+    h(
+      "div.axis",
+      null,
+      [ranges[0].lower, h("b", null, column), highest.upper].map((end) => h("span.clip", null, end)),
+    ),
   );
 }

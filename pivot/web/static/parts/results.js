@@ -9,17 +9,26 @@ import { grid } from "./grid.js";
 import { badge, banner, button, empty, failure, select, tabs } from "./widgets.js";
 
 const CANCELED = "57014";
+const OUTCOME_UNKNOWN = "08007";
 const NOTICES_SHOWN = 20;
 
 let lastTab = "Rows";
 
 export function answerView({ results, notices, error, duration_ms }, script) {
   const told = notices.slice(0, NOTICES_SHOWN).map(({ severity, message, detail, hint }) =>
-    banner(severity === "WARNING" ? "warn" : "", message, [detail, hint].map((text) => text && h("p", null, text))),
+    banner(
+      severity === "WARNING" ? "warn" : "",
+      message,
+      [detail, hint].map((text) => text && h("p", null, text)),
+    ),
   );
   const messages = h("div.messages", null, error && errorView(error, script.sql, results), told);
   if (error) return messages;
-  const tags = h("div.row.wrap", null, results.map(({ tag }) => badge(tag, "good")));
+  const tags = h(
+    "div.row.wrap",
+    null,
+    results.map(({ tag }) => badge(tag, "good")),
+  );
   const places = [...results.keys()].filter((place) => results[place].columns);
   if (!places.length) return [messages, empty("check", `Done in ${duration(duration_ms)}`, tags)];
 
@@ -30,7 +39,9 @@ export function answerView({ results, notices, error, duration_ms }, script) {
     const { list, panel } = tabs(panels, lastTab, (title) => (lastTab = title));
     const choices = places.map((place) => [place, `${place + 1}: ${results[place].tag}`]);
     const download = () => save(result, script).catch((error) => messages.prepend(failure(error)));
-    const size = result.truncated ? badge(`first ${count(result.rows.length)} rows`, "warn") : plural(result.rows.length, "row");
+    const size = result.truncated
+      ? badge(`first ${count(result.rows.length)} rows`, "warn")
+      : plural(result.rows.length, "row");
     const bar = h(
       "div.row.result-bar",
       null,
@@ -48,9 +59,9 @@ export function answerView({ results, notices, error, duration_ms }, script) {
 
 function errorView(error, sql, results) {
   if (error.sqlstate === CANCELED) return banner("", "Cancelled", h("p", null, error.message));
-  const earlier = `Statement ${results.length + 1} failed. What was not committed before it is rolled back.`;
-  const isOfStatement = results.length && error.sqlstate !== "25001";
-  return failure(error, error.position && excerpt(sql, error.position), isOfStatement ? h("p", null, earlier) : null);
+  const isUndone = results.length > 0 && error.sqlstate !== OUTCOME_UNKNOWN;
+  const undone = isUndone && h("p", null, "Earlier statements are rolled back, unless a COMMIT followed them.");
+  return failure(error, error.position && excerpt(sql, error.position), undone);
 }
 
 /** The line at fault, with the word at `position` marked. That counts characters from 1, not UTF-16 units. */

@@ -22,7 +22,12 @@ export function askToSignIn({ canDismiss = false } = {}) {
     "form.stack",
     { onsubmit },
     h("img", { src: "static/logo.svg", alt: "", width: 40, height: 40 }),
-    h("div", null, h("h1", null, "Sign in to Pivot"), h("p.note", null, "Use the name and password that you give psql.")),
+    h(
+      "div",
+      null,
+      h("h1", null, "Sign in to Pivot"),
+      h("p.note", null, "Use the name and password that you give psql."),
+    ),
     field("User", user),
     field("Password", password),
     problem,

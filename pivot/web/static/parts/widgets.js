@@ -5,10 +5,10 @@ import { fill, h, icon } from "../lib/dom.js";
 import { DASH, ago, moment } from "../lib/format.js";
 
 const TONES = {
-  good: ["finished", "done", "complete", "active"],
+  good: ["finished", "done", "complete", "watching"],
   busy: ["running", "queued"],
-  warn: ["partial", "gave way", "pending"],
-  bad: ["failed"],
+  warn: ["partial", "gave way", "pending", "held", "retrying", "not running"],
+  bad: ["failed", "failing"],
 };
 
 export const button = (label, symbol, onclick, kind = "") =>
@@ -18,7 +18,11 @@ export const iconButton = (label, symbol, onclick) =>
   h("button.icon-button", { type: "button", title: label, "aria-label": label, onclick }, icon(symbol));
 
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, null, text);
-export const status = (text) => badge(text, Object.keys(TONES).find((tone) => TONES[tone].includes(text)));
+export const status = (text) =>
+  badge(
+    text,
+    Object.keys(TONES).find((tone) => TONES[tone].includes(text)),
+  );
 export const when = (seconds, now) => h("span.nowrap", { title: moment(seconds) }, ago(seconds, now));
 export const spinner = () => h("span.spinner");
 export const loading = (text = "Loading…") => h("div.state", { role: "status" }, spinner(), h("p", null, text));
@@ -43,7 +47,12 @@ export const failure = ({ message, detail, hint, sqlstate }, ...more) =>
   );
 
 export const pageHeader = (title, subtitle, ...actions) =>
-  h("header.page-header", null, h("div", null, h("h1", null, title), h("p", null, subtitle)), h("div.row", null, actions));
+  h(
+    "header.page-header",
+    null,
+    h("div", null, h("h1", null, title), h("p", null, subtitle)),
+    h("div.row", null, actions),
+  );
 
 export const card = (title, note, ...body) =>
   h("section.card", null, h("header", null, h("h2", null, title), h("div.note.row", null, note)), body);
@@ -59,15 +68,28 @@ export const field = (label, control) => h("label.field", null, h("span", null, 
 
 export function select(label, options, value, onchange) {
   const node = h("select", { "aria-label": label, onchange: () => onchange(node.value) });
-  fill(node, options.map(([key, text]) => h("option", { value: key }, text))).value = value;
+  fill(
+    node,
+    options.map(([key, text]) => h("option", { value: key }, text)),
+  ).value = value;
   return node;
 }
 
 /** `columns` maps each heading to a function of a row. A heading that starts with # is a number's. */
 export function listing(columns, rows) {
-  const each = (make) => Object.entries(columns).map(([name, cell]) => make(name[0] === "#" ? ".number" : "", name, cell));
-  const head = h("tr", null, each((kind, name) => h(`th${kind}`, null, name.replace("#", ""))));
-  const line = (row) => h("tr", null, each((kind, _, cell) => h(`td${kind}`, null, cell(row) ?? DASH)));
+  const each = (make) =>
+    Object.entries(columns).map(([name, cell]) => make(name[0] === "#" ? ".number" : "", name, cell));
+  const head = h(
+    "tr",
+    null,
+    each((kind, name) => h(`th${kind}`, null, name.replace("#", ""))),
+  );
+  const line = (row) =>
+    h(
+      "tr",
+      null,
+      each((kind, _, cell) => h(`td${kind}`, null, cell(row) ?? DASH)),
+    );
   return h("div.listing", null, h("table", null, h("thead", null, head), h("tbody", null, rows.map(line))));
 }
 
@@ -105,7 +127,8 @@ export function redrawn(node, draw) {
   let last = null;
   return (data) => {
     const selection = getSelection();
-    const inUse = node.contains(document.activeElement) || (!selection.isCollapsed && node.contains(selection.anchorNode));
+    const inUse =
+      node.contains(document.activeElement) || (!selection.isCollapsed && node.contains(selection.anchorNode));
     const text = JSON.stringify([data, Math.floor(Date.now() / 30_000)]);
     if (text === last || inUse) return;
     last = text;
