@@ -52,6 +52,7 @@ _MOMENT_NUMBERS |= {
     "CC": "century(shown)",
     "J": JULIAN_DAY.replace("{0}", "shown"),
 }
+_COUNTS = [key for key in NUMBERS if key not in ("TZH", "TZM")]  # these can take an ordinal suffix
 _UNPADDED = ("SSSS", "SSSSS")
 _ALWAYS_PADDED = ("MS", "US", *(f"FF{digits}" for digits in range(1, 7)))
 _SIGN_TAKES_A_DIGIT = ("DD", "DDD", "WW", *_ALWAYS_PADDED)
@@ -114,7 +115,7 @@ def _patterns(type_: SqlType, compact: str) -> dict[str, str]:
 
 def _token_sql(type_: SqlType, token: Token) -> str:
     sql = _patterns(type_, str(token.compact)).get(token.key, _NOT_FOR_INTERVALS)
-    if token.key in NUMBERS:
+    if token.key in _COUNTS:
         ordinal = _ORDINAL % sql
         return f"upper({ordinal})" if token.ordinal == "TH" else ordinal if token.ordinal else sql
     return f"upper({sql})" if token.written.isupper() else f"lower({sql})" if token.written.islower() else sql
@@ -123,9 +124,10 @@ def _token_sql(type_: SqlType, token: Token) -> str:
 def _by_known_template(type_: SqlType, tokens: tuple[Token, ...]) -> str:
     pieces = []
     for is_pattern, run in groupby(tokens, lambda token: bool(token.key)):
-        pieces += (
-            map(partial(_token_sql, type_), run) if is_pattern else [constant("".join(one.written for one in run)).sql]
-        )
+        if is_pattern:
+            pieces += [_token_sql(type_, token) for token in run]
+        else:
+            pieces.append(constant("".join(token.written for token in run)).sql)
     general = f"concat({', '.join(pieces)})" if pieces else "''"
     codes = [_strftime_code(token) for token in tokens]
     if type_.name == "interval" or not codes or None in codes:
@@ -147,7 +149,7 @@ def _by_any_template(type_: SqlType) -> str:
     piece = f"CASE token[1] WHEN '' THEN token[2] {branches} ELSE {_NOT_FOR_INTERVALS} END"
     ordinal = _ORDINAL % "piece"
     dressed = f"""CASE WHEN token[1] = '' THEN piece
-        WHEN list_contains({list(NUMBERS)}, token[1])
+        WHEN list_contains({_COUNTS}, token[1])
         THEN CASE token[4] WHEN '' THEN piece WHEN 'th' THEN {ordinal} ELSE upper({ordinal}) END
         WHEN token[2] = token[1] THEN upper(piece) WHEN token[2] = lower(token[1]) THEN lower(piece) ELSE piece END"""
     pieces = f"list_transform(template_tokens, lambda token: coalesce(invoke(lambda piece: {dressed}, {piece}), ''))"

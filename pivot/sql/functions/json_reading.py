@@ -25,6 +25,7 @@ _PLAIN_KEY = r'[^"\\\x00-\x1f]+'
 _REWRITTEN = r"'(^|[:,\[\s])-?(\d+\.\d*0\b|[\d.]+[eE]|[\d.]{16,}|0\.00000)|\\u'"
 _IS_EXACT = f"NOT regexp_matches({{0}}, {_REWRITTEN})"  # DuckDB would write each of its numbers and strings as they are
 _MAY_BE_REWRITTEN = r"regexp_matches(found, '^[\[{]|^-?\d+[.e]|^-?\d{19,}')"
+_HOLDS_NO_FRACTION = r"NOT regexp_matches(found, '\d[.e]|\d{19,}|\\u')"
 # The comma at the end lets the last match succeed, so that none starts inside a string.
 _SPACED = r"""regexp_replace(%s || ',', '((?:"(?:[^"\\]|\\.)*"|[^",:])*[,:])', '\1 ', 'g')[:-3]"""
 
@@ -56,12 +57,12 @@ def _duckdb_path(steps: list[Expr]) -> str:
     return " || ".join(["'$'", *parts])
 
 
-def _follow(as_text: bool, document: Expr, *steps: Expr) -> Expr:
+def _follow(as_text: bool, document: Expr, *steps: Expr, chained: bool = True) -> Expr:
     """A step is a key if it is text, and otherwise an index."""
-    if isinstance(document, _Extracted) and document.source:
+    if chained and isinstance(document, _Extracted) and document.source:
         document, steps = document.source, (*document.steps, *steps)
     whole, *holes = slots(document, *steps)
-    ways = "".join("k" if step.type == TEXT else "i" for step in steps)
+    ways = "".join("k" if step.type == TEXT else "i" for step in steps) * chained
     flags = _is_binary(document), constant(as_text, BOOL), constant(ways)
     slow = in_python(documents.extract, TEXT, whole, *flags, text_array(tuple(holes))).sql
     keys = [(step, hole.sql) for step, hole in zip(steps, holes, strict=True) if step.type == TEXT]
@@ -75,8 +76,8 @@ def _follow(as_text: bool, document: Expr, *steps: Expr) -> Expr:
     native = _native(as_text, document.type == JSONB, holes, slow)
     template = f"CASE WHEN {' AND '.join(usable)} THEN {native} ELSE {slow} END" if usable else native
     sql = fill(template, document, *steps)
-    if as_text:
-        return Expr(sql, TEXT)
+    if as_text or not chained:
+        return typed(sql, TEXT if as_text else document.type)
     return _Extracted(typed(sql, document.type).sql, document.type, source=document, steps=steps)
 
 
@@ -102,7 +103,7 @@ def _native(as_text: bool, is_binary: bool, steps: list[Expr], slow: str) -> str
     if as_text:
         cases.append(f"WHEN json_type({{0}}, {path}) = 'VARCHAR' THEN found")
     if is_binary:
-        cases.append(f"WHEN {_IS_EXACT} THEN {_SPACED % 'found'}")
+        cases.append(f"WHEN {_HOLDS_NO_FRACTION} OR {_IS_EXACT} THEN {_SPACED % 'found'}")
     return f"invoke(lambda found: CASE {' '.join(cases)} ELSE {slow} END, {found})"
 
 
@@ -110,7 +111,7 @@ def _follow_path(as_text: bool, document: Expr, path: Expr) -> Expr:
     """Here a step that looks like a number is a key or an index, whichever the document calls for."""
     steps = [constant(step) for step in path.value] if isinstance(path.value, list) else path.items
     if steps and all(isinstance(step.value, str) and not re.fullmatch(r"\s*[-+]?\d+", step.value) for step in steps):
-        return _follow(as_text, document, *steps)
+        return _follow(as_text, document, *steps, chained=document.type == JSONB)
     flags = _is_binary(document), constant(as_text, BOOL), constant("")
     return in_python(documents.extract, TEXT if as_text else document.type, document, *flags, path)
 

@@ -20,7 +20,7 @@ from pivot.values.codec import json_string
 
 # DuckDB writes the hexadecimal digits of a control character in capitals.
 _STRING = r"""CASE WHEN regexp_matches({0}, '[\x0b\x0e-\x1f]') THEN %s ELSE CAST(to_json({0}) AS VARCHAR) END"""
-_STRING %= in_python(documents.string, TEXT, Expr("{0}", TEXT)).sql
+_STRING %= in_python(json_string, TEXT, Expr("{0}", TEXT)).sql
 _ISO_8601 = (
     r"""'"' || regexp_replace(regexp_replace({0}, '(\d) (\d)', '\1T\2'), '(:[\d.]+[-+]\d\d)($| )', '\1:00\2') || '"'"""
 )

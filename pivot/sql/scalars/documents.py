@@ -52,21 +52,25 @@ def _result(text: str, as_text: bool) -> str | None:
     return string
 
 
+def _children(text: str, step: str | None, way: str, is_binary: bool) -> list[str]:
+    if text[0] == "{":
+        return [value for key, value in _pairs(text) if key == step and way != "i"]
+    if way == "k" or not (text[0] == "[" or (is_binary and way == "i")):
+        return []
+    members = _members(text) if text[0] == "[" else [text]
+    index = _index(step, len(members))
+    return [members[index]] if index is not None and 0 <= index < len(members) else []
+
+
 def extract(text: str, is_binary: bool, as_text: bool, ways: str, path: list[str | None]) -> str | None:
-    """`ways` has a letter for each step that is only a `k`ey or only an `i`ndex."""
-    text = text.strip()
+    """`ways` has a letter for each step of a chain of `->`: `k` for a key, or `i` for an index.
+
+    Of equal keys, a chain follows the last, and a path the last that leads anywhere.
+    """
+    found = [text.strip()]
     for step, way in zip(path, ways.ljust(len(path)), strict=True):
-        found = None
-        if step is not None and text[0] == "{" and way != "i":
-            found = dict(_pairs(text)).get(step)
-        elif way != "k" and (text[0] == "[" or (is_binary and way == "i" and text[0] != "{")):
-            members = _members(text) if text[0] == "[" else [text]
-            index = _index(step, len(members))
-            found = members[index] if index is not None and 0 <= index < len(members) else None
-        if found is None:
-            return None
-        text = found
-    return _result(text, as_text)
+        found = [child for one in (found[-1:] if ways else found) for child in _children(one, step, way, is_binary)]
+    return _result(found[-1], as_text) if found else None
 
 
 def elements(text: str, as_text: bool) -> list[str | None]:
@@ -188,7 +192,7 @@ def with_value(text: str, path: list[str | None], value: str, create: bool) -> s
 def with_value_or_null(
     text: str, path: list[str | None], value: str | None, create: bool, treatment: str | None
 ) -> str:
-    if value is not None or treatment == "use_json_null":
+    if treatment and (value is not None or treatment == "use_json_null"):
         return with_value(text, path, value or "null", create)
     if treatment == "raise_exception":
         raise PivotError(SqlState.NULL_VALUE_NOT_ALLOWED, "JSON value must not be null")
@@ -221,7 +225,3 @@ def object_of(keys: list[str | None], values: list[str | None]) -> str:
 
 def object_of_pairs(items: list[str | None]) -> str:
     return object_of(items[::2], items[1::2])
-
-
-def string(text: str) -> str:
-    return json_string(text)

@@ -112,6 +112,8 @@ class _Writer:
             case ",":
                 return "," if self.after_digit else blank
             case "TH" | "th" if not (self.negative or self.template.has_point or self.digits[0] == "#"):
+                if not self.digits[-1].isdigit():
+                    raise PivotError(SqlState.INVALID_TEXT_REPRESENTATION, f"{quoted(self.digits)} is not a number")
                 last = "" if self.digits[-2:-1] == "1" else self.digits[-1]
                 suffix = {"1": "st", "2": "nd", "3": "rd"}.get(last, "th")
                 return suffix.upper() if key == "TH" else suffix

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import MAX_PRECISION
@@ -11,6 +12,7 @@ from pivot.model.types import MAX_PRECISION
 _WORKING = Context(prec=MAX_PRECISION + 12)
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 _SIGNIFICANT = 16
+_GUARD_DIGITS = 12
 _MOST_DECIMALS = 200
 
 
@@ -62,23 +64,34 @@ def exp(number: Decimal) -> Decimal:
     return _at_scale(number.exp(_WORKING), int(digits), number)
 
 
-def _natural_log(number: Decimal) -> tuple[Decimal, int]:
+@lru_cache(maxsize=1024)
+def _ln(number: Decimal, digits: int) -> Decimal:
+    return number.ln(Context(prec=digits))
+
+
+def _digits_for(*operands: Decimal) -> int:
+    """Enough for a logarithm of these. Its cost grows quickly with its length."""
+    return max(_SIGNIFICANT, *map(scale, operands)) + _GUARD_DIGITS
+
+
+def _natural_log(number: Decimal, digits: int) -> tuple[Decimal, int]:
     """The logarithm, and PostgreSQL's estimate of its size as a power of ten."""
     if number <= 0:
         message = f"cannot take logarithm of {'a negative number' if number else 'zero'}"
         raise PivotError(SqlState.INVALID_ARGUMENT_FOR_LOGARITHM, message)
-    result = number.ln(_WORKING)
+    result = _ln(number, digits)
     if Decimal("0.9") <= number <= Decimal("1.1"):
         return result, 0 if number == 1 else _EXACT.subtract(number, 1).adjusted()
     return result, int(math.log10(abs(float(result))))
 
 
 def ln(number: Decimal) -> Decimal:
-    return _at_scale(*_natural_log(number), number)
+    return _at_scale(*_natural_log(number, _digits_for(number)), number)
 
 
 def log(base: Decimal, number: Decimal) -> Decimal:
-    (divisor, base_weight), (dividend, weight) = _natural_log(base), _natural_log(number)
+    digits = _digits_for(base, number) + scale(base)
+    (divisor, base_weight), (dividend, weight) = _natural_log(base, digits), _natural_log(number, digits)
     if not divisor:
         raise PivotError(SqlState.DIVISION_BY_ZERO, "division by zero")
     return _at_scale(_WORKING.divide(dividend, divisor), weight - base_weight, base, number)

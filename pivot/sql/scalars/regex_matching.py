@@ -52,29 +52,22 @@ class _Search:
         if found is None:
             return None
         if not (any_match or pattern.first_match_is_right):
+            start, wants_longest = found.start(), preference(pattern.tree) is not False
+            if wants_longest:
+                found = _compiled(pattern.text, True).match(self.text, start, timeout=self._time_left()) or found
             # A part that looks around itself cannot be tried on a slice of the text.
-            ends = pattern.specials.count(END)
-            separable = set(pattern.specials) <= {START, END} and ends == pattern.ends_at_end * len(
-                pattern.tree.branches
-            )
-            if preference(pattern.tree) is not False:
-                found = (
-                    _compiled(pattern.text, True).match(self.text, found.start(), timeout=self._time_left()) or found
-                )
-            elif not separable and any(isinstance(node, Repeat) and node.greedy for node in pattern.nodes):
-                raise unsupported(
-                    "a regular expression with lookarounds or back references, and both lazy and greedy parts"
-                )
-            if separable:
-                start, end = found.span()
-                if preference(pattern.tree) is False and not pattern.ends_at_end:
-                    end = next(at for at in range(start, end + 1) if self._covers((pattern.tree,), start, at))
+            if set(pattern.specials) <= {START, END}:
+                ends = [found.end()] if wants_longest or pattern.ends_at_end else range(start, found.end() + 1)
+                end = next(at for at in ends if self._covers((pattern.tree,), start, at))
                 self._share(pattern.tree, start, end)
                 return [(start, end), *self.spans[1:]]
+            if not wants_longest and any(isinstance(node, Repeat) and node.greedy for node in pattern.nodes):
+                raise unsupported("a lazy regular expression with greedy parts and lookarounds or back references")
         return [found.span(group) if found.start(group) >= 0 else None for group in range(len(self.spans))]
 
     def _covers(self, nodes: tuple[Node, ...], start: int, end: int) -> bool:
-        compiled = _compiled(self.pattern.prefix + "".join(node.text for node in nodes))
+        text = self.pattern.prefix + "".join(node.text for node in nodes)
+        compiled = _compiled(text if end == len(self.text) else text.replace(END, "(?!)"))
         return compiled.fullmatch(self.text, start, end, timeout=self._time_left()) is not None
 
     def _split(self, left: Node, right: tuple[Node, ...], start: int, end: int, least: int = 0) -> int:

@@ -120,9 +120,8 @@ class Parser:
             self.quoted = self._take("***=")
         if not self.quoted:
             self._take("***:")
-            if options := self._match(_OPTIONS):
-                if not all(map(self._set, options[1])):
-                    raise _invalid("invalid embedded option")
+            if (options := self._match(_OPTIONS)) and not all(map(self._set, options[1])):
+                raise _invalid("invalid embedded option")
         if self.quoted:
             return Group((tuple(map(_literal, self.pattern[self.at :])),))
         branches = self._branches(0, capturing=True)
