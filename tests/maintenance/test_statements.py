@@ -34,6 +34,16 @@ def test_compact_vacuum_time_travel_restore_and_undrop(start_server, clock):
             db.execute("RESTORE TABLE t TO VERSION AS OF 3")
 
 
+def test_compaction_does_not_fail_a_repeatable_read_update(connect):
+    user, other = connect(), connect()
+    user.execute("CREATE TABLE t AS SELECT 1 AS x")
+    user.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT * FROM t")
+    other.execute("INSERT INTO t VALUES (2)")
+    other.execute("COMPACT t FINAL")
+    user.execute("UPDATE t SET x = x + 10; COMMIT")
+    assert rows(other, "SELECT x FROM t ORDER BY x") == [(2,), (11,)]
+
+
 def test_other_writers_bounds_hide_no_row(db):
     padding = [f"c{n}" for n in range(36)]
     db.execute(f"CREATE TABLE t (x float8, at timestamptz, d numeric(38,2), {' int8, '.join(padding)} int8, last int8)")

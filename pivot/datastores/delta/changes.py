@@ -91,7 +91,7 @@ def actions_of(change: TableChange, current: TableFormat | None, transaction: st
     actions += [{"remove": remove_action(file, change.data_change, now)} for file in change.removed]
     for file in change.added:
         add = {**record_of(file).add, "dataChange": change.data_change}
-        if not change.data_change:
+        if not change.data_change and record_of(file).custody is Custody.STAGED:
             add["tags"] = {**(add.get("tags") or {}), RUN_TAG: transaction}
         actions.append({"add": add})
     return actions

@@ -26,11 +26,13 @@ from pivot.datastores.delta.paths import owner_mark
 from pivot.datastores.delta.reading import Logs, Reading
 from pivot.datastores.delta.state import Pin
 from pivot.datastores.delta.table_log import commit_info, encode_actions, entry_of
+from pivot.datastores.delta.undoing import undoing_compactions
 from pivot.model.catalog import Catalog, Commit, DroppedTable, TableChange, TableEntry
 from pivot.model.errors import ConflictError, OutcomeUnknownError, PivotError, SqlState
 from pivot.storage import StorageError, UncertainWriteError
 
 _MOST_LOST_RACES = 200
+_MOST_UNDOINGS = 10
 _LONGEST_PAUSE = 0.25  # seconds
 # In a bucket, another process's vacuum may run on a clock that is ahead, or start while the commit is under way.
 _RESTORE_MARGIN = 300.0
@@ -64,12 +66,30 @@ class Committer:
     def commit(self, commit: Commit, forget: Iterable[DroppedTable] = ()) -> None:
         """`forget` holds dropped tables that can no longer be brought back."""
         self.check(commit)
+        for undone in count():
+            try:
+                self._race(commit, set(forget))
+                return
+            except ConflictError:
+                if undone == _MOST_UNDOINGS or not self._undo_compactions(commit):
+                    raise
+
+    def _undo_compactions(self, commit: Commit) -> bool:
+        for change in commit.tables:
+            pin = self.logs.state.pins.get(change.table.id)
+            with suppress(PivotError):  # however it ends, no row changes, and the conflict stands
+                if pin and (undoing := undoing_compactions(change, pin)):
+                    self._race(Commit(commit.user, (undoing,)), set())
+                    return True
+        return False
+
+    def _race(self, commit: Commit, forget: set[DroppedTable]) -> None:
         with ExitStack() as held:
             if any(map(changes.restored_files, commit.tables)):
                 held.enter_context(self.reclaiming)
             held.enter_context(self.locking([CATALOG] if commit.edit_catalog else []))
             for lost in count():
-                if _Attempt(self, commit, set(forget), after_loss=lost > 0).run():
+                if _Attempt(self, commit, forget, after_loss=lost > 0).run():
                     return
                 if lost == _MOST_LOST_RACES:
                     raise ConflictError(f"Other processes committed first {lost} times in a row.")

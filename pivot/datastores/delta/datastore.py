@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +31,7 @@ from pivot.model.clock import Clock
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.snapshot import AsOf, DataFile, Snapshot, TableDefinition
 from pivot.storage import Location, Storage, StorageError
+from pivot.storage.scratch import ScratchDirectory
 
 
 class DeltaDatastore:
@@ -51,8 +51,7 @@ class DeltaDatastore:
                 storage.make_folder(self.root / OWN_FOLDER)
                 opened.callback(lock_directory(self.root.path).release)
             self.logs = Logs(storage, self.root, clock)
-            self.staging_directory = self._make_staging_directory()
-            opened.callback(shutil.rmtree, self.staging_directory, ignore_errors=True)
+            self.staging_directory = opened.enter_context(closing(self._claim_staging())).path
             self.committer = Committer(self.logs)
             self._checkpointer = Checkpointer()
             opened.callback(self._checkpointer.close)
@@ -173,13 +172,10 @@ class DeltaDatastore:
             )
         return file
 
-    def _make_staging_directory(self) -> Path:
+    def _claim_staging(self) -> ScratchDirectory:
+        parent = self.root.path / OWN_FOLDER / "staging" if self.root.is_local else Path(tempfile.gettempdir())
         try:
-            if not self.root.is_local:
-                return Path(tempfile.mkdtemp(prefix="pivot-staging-")).resolve()
-            directory = self.root.path / OWN_FOLDER / "staging"
-            shutil.rmtree(directory, ignore_errors=True)  # what a crash left
-            directory.mkdir(exist_ok=True)
+            return ScratchDirectory(parent)
         except OSError as error:
-            raise PivotError(SqlState.IO_ERROR, f"could not make a folder for new files: {error}") from None
-        return directory
+            message = f'could not make a folder for new files in "{parent}": {error.strerror}'
+            raise PivotError(SqlState.IO_ERROR, message) from None

@@ -47,6 +47,10 @@ def key_of(file: DataFile) -> FileKey:
     return file.path, vector_id(record_of(file).add)
 
 
+def logged_key(table: Location, action: Json) -> FileKey:
+    return str(resolve(table, action["path"])), vector_id(action)
+
+
 def run_of(file: DataFile) -> str:
     """Files of one run were sorted and cut together. A file that no merge wrote is a run by itself."""
     tags = file.origin.add.get("tags") if isinstance(file.origin, FileRecord) else None

@@ -20,7 +20,7 @@ def history_entry(entry: TableLogEntry, stored_at: float) -> HistoryEntry:
         (entry.info.get("pivot") or {}).get("rowsRemoved", total(map(_rows, removes))),
         len(adds),
         len(removes),
-        data_change=not (adds or removes) or any(action.get("dataChange", True) for action in adds + removes),
+        data_change=bool(entry.all("metaData")) or any(action.get("dataChange", True) for action in adds + removes),
     )
 
 

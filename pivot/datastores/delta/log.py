@@ -21,7 +21,7 @@ HOUR = 3600.0
 HEAD_TRUSTED_FOR = HOUR
 
 _ENTRY_NAME = re.compile(r"(\d{20})\.json")
-_REQUESTS_AT_ONCE = 16
+_REQUESTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True, slots=True)

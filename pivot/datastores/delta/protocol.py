@@ -43,6 +43,10 @@ def writer_features(protocol: Json) -> set[str]:
     return {feature for feature, since in _IMPLIED_SINCE.items() if since <= protocol["minWriterVersion"]}
 
 
+def allows_column_mapping(protocol: Json) -> bool:
+    return protocol["minReaderVersion"] == 2 or COLUMN_MAPPING in (protocol.get("readerFeatures") or ())
+
+
 def with_features(protocol: Json, needed: Set[str]) -> Json:
     """`needed` holds features that readers need too. A protocol never goes down."""
     present = writer_features(protocol)

@@ -33,7 +33,8 @@ class TableFormat:
         self.protocol = protocol_action
         self.metadata = metadata
         self.properties: dict[str, str] = metadata.get("configuration") or {}
-        self.mapping_mode = self.properties.get(MAPPING_MODE, "none").lower()
+        mode = self.properties.get(MAPPING_MODE, "none").lower()
+        self.mapping_mode = mode if protocol.allows_column_mapping(protocol_action) else "none"
         self.mapped = self.mapping_mode != "none"
         self.schema: Json = json.loads(metadata["schemaString"])
         self.definition = self._definition()

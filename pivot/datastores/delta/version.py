@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from pivot.datastores.delta.files import FileKey, FileRecord, data_file, record_of
+from pivot.datastores.delta.files import FileKey, FileRecord, data_file, logged_key, record_of
 from pivot.datastores.delta.log import Json
-from pivot.datastores.delta.paths import resolve
 from pivot.datastores.delta.retention import orphan_window
 from pivot.datastores.delta.table_format import TableFormat
 from pivot.datastores.delta.table_log import TableLogEntry
-from pivot.datastores.delta.vectors import vector_id
 from pivot.model.snapshot import DataFile, Snapshot
 from pivot.storage import Location, Storage
 
@@ -59,12 +57,12 @@ def replay(
     removed: dict[str, float] = {}
     for entry in entries:
         for remove in entry.all("remove"):
-            key = (str(resolve(location, remove["path"])), vector_id(remove))
+            key = logged_key(location, remove)
             files.pop(key, None)
             added.pop(key, None)
             removed[key[0]] = removal_time(remove, entry)
         for add in entry.all("add"):
-            added[str(resolve(location, add["path"])), vector_id(add)] = add
+            added[logged_key(location, add)] = add
             files_added_in = entry.version
             if add.get("dataChange", True):
                 rows_added_in = entry.version

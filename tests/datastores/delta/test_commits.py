@@ -77,6 +77,31 @@ def test_two_rewrites_of_one_file_do_not_both_land(pair):
     assert first.values() == [0, 2]
 
 
+def test_compactions_in_another_process_are_undone_for_a_users_change(pair):
+    user, other = pair
+    update = user.replacing([5])
+    for value in (1, 2):
+        other.insert([value])
+        other.compact(final=True)
+    user.commit(update)
+    assert user.rows() == user.deltalake_rows() == [(1,), (2,), (5,)]
+    assert [entry.operation for entry in user.store.history(user.table())][-2:] == ["UNDO COMPACT", "UPDATE"]
+    assert other.compact(final=True)[:2] == (3, 1)
+
+
+@pytest.mark.parametrize("obstacle", ["its output was changed", "its inputs may be gone"])
+def test_a_compaction_that_cannot_be_undone_is_a_conflict(lake, obstacle):
+    lake.create(rows=[0], data_retention=0 if "gone" in obstacle else None)
+    update = lake.replacing([5])
+    lake.insert([1])
+    lake.compact(final=True)
+    if "changed" in obstacle:
+        lake.commit(lake.replacing([0, 1]))
+    with pytest.raises(ConflictError):
+        lake.commit(update)
+    assert lake.values() == [0, 1]
+
+
 def test_a_rewrite_holds_beside_an_append(pair):
     first, second = pair
     update = first.replacing([5])

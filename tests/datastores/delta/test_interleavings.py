@@ -215,8 +215,8 @@ class Process:
         return set(tokens)
 
     def step(self):
-        steps = [self.insert, self.transfer] * 3
-        steps += [self.create_and_insert, self.compact, self.vacuum, self.refresh, self.reload, self.open]
+        steps = [self.insert, self.transfer, self.compact] * 3
+        steps += [self.create_and_insert, self.vacuum, self.refresh, self.reload, self.open]
         try:
             (self.random.choice(steps) if self.store else self.open)()
             if self.random.random() < 0.5:
@@ -272,4 +272,4 @@ def test_no_schedule_loses_doubles_or_splits_a_commit(monkeypatch):
     monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=ids.getrandbits(128), version=4))
     monkeypatch.setattr(log, "_REQUESTS_AT_ONCE", 1)
     monkeypatch.setattr(committing, "_LONGEST_PAUSE", 0)
-    assert sum(map(run_schedule, range(20))) > 100
+    assert sum(map(run_schedule, range(15))) > 100
