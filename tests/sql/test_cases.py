@@ -23,7 +23,8 @@ from pivot.model.types import type_of_oid
 _MARK = re.compile(r"(?:(setup|refused|rounded|scaled): )?(.*)", re.DOTALL)
 _QUERY = re.compile(r"\(*(select|with|values|table|insert|update|delete|merge)\b", re.IGNORECASE)
 _LITERAL = re.compile(
-    r"""(?P<kept>extract\('\w+'|"[^"]*"|(?:numeric|char|time\w*)\([\d, ]+\)|interval\ '[^']*'\ (?:year|month|day|hour|min|sec))
+    r"""(?P<kept>extract\('\w+'|"[^"]*"|(?:numeric|char|time\w*)\([\d, ]+\)
+        |interval\ '[^']*'\ (?:year|month|day|hour|min|sec))
       | (?P<typed>\b(?:date|time|timestamp|timestamptz|interval|jsonb?)\ '[^']*'|\b\d+(?:\.\d+)?(?:e-?\d+)?\b)
       | (?P<untyped>(?:\bE|U&)?'(?:[^']|'')*')""",
     re.VERBOSE | re.IGNORECASE,

@@ -121,7 +121,8 @@ def _to_string(array: Expr, separator: Expr, null: Expr) -> str:
     if isinstance(separator.value, str):
         joined = f"list_aggr({shown}, 'string_agg', {{1}})"
     else:
-        joined = f"substring(list_aggr(list_transform({shown}, lambda item: {{1}} || item), 'string_agg', ''), length({{1}}) + 1)"
+        led = f"list_transform({shown}, lambda item: {{1}} || item)"
+        joined = f"substring(list_aggr({led}, 'string_agg', ''), length({{1}}) + 1)"
     return fill(
         f"CASE WHEN {{0}} IS NOT NULL AND {{1}} IS NOT NULL THEN coalesce({joined}, '') END", items, separator, null
     )

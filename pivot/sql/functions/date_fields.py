@@ -41,7 +41,7 @@ _FIELDS = {
     "interval": _TIME_OF_DAY
     | {name: f"{name}({{0}})" for name in ("day", "month", "year")}
     | {name: f"year({{0}}) // {years}" for name, years in _YEARS_IN.items()}
-    | {"quarter": "month({0}) // 3 + 1", "epoch": f"({_DAYS}) * 21600000000 + {CLOCK}"},
+    | {"quarter": "month({0}) // 3 + 1", "epoch": f"CAST({_DAYS} AS HUGEINT) * 21600000000 + {CLOCK}"},
 }
 _FIELDS["timestamptz"] = _FIELDS["timestamp"] | _ZONE
 _DECIMALS = {"second": 6, "millisecond": 3, "epoch": 6}  # these are computed in microseconds
@@ -72,10 +72,8 @@ def _field(kind: str, exact: bool, name: str) -> Expr:
     if not exact:
         type_, sql = FLOAT8, f"CAST({sql} AS DOUBLE)" + f" / 1e{decimals}" * bool(decimals)
     elif name == "julian" and kind != "date":
-        type_, sql = (
-            NUMERIC,
-            f"CAST({JULIAN_DAY} + decimal_division(CAST({CLOCK} AS DECIMAL(18,0)), 86400000000, 18) AS {NUMERIC.duckdb})",
-        )
+        fraction = f"decimal_division(CAST({CLOCK} AS DECIMAL(18,0)), 86400000000, 18)"
+        type_, sql = NUMERIC, f"CAST({JULIAN_DAY} + {fraction} AS {NUMERIC.duckdb})"
     else:
         # Narrow where it can be, because grouping by a 128-bit decimal is slower.
         type_, sql = numeric(None, decimals), f"CAST({sql} AS DECIMAL({38 if name == 'epoch' else 18},0))"

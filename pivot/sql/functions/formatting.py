@@ -132,7 +132,8 @@ def _by_known_template(type_: SqlType, tokens: tuple[Token, ...]) -> str:
     codes = [_strftime_code(token) for token in tokens]
     if type_.name == "interval" or not codes or None in codes:
         return general
-    return f"CASE WHEN shown >= '0001-01-01' THEN strftime(shown, {constant(''.join(map(str, codes))).sql}) ELSE {general} END"
+    quick = f"strftime(shown, {constant(''.join(map(str, codes))).sql})"
+    return f"CASE WHEN shown >= '0001-01-01' THEN {quick} ELSE {general} END"
 
 
 def _strftime_code(token: Token) -> str | None:

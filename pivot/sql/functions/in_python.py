@@ -1,6 +1,6 @@
 """Calls from SQL to the functions of `pivot.sql.scalars`.
 
-Registering a function with DuckDB adds 4 ms to start-up, so all of these share three: one for each depth of result.
+Registering a function with DuckDB slows start-up, so all of these share three: one for each depth of result.
 Arguments travel as text and are read by the function's annotations. The result is NULL if an argument is, unless
 its annotation ends in `| None`.
 """

@@ -60,7 +60,8 @@ def _duckdb_path(steps: list[Expr]) -> str:
 def _follow(as_text: bool, document: Expr, *steps: Expr, chained: bool = True) -> Expr:
     """A step is a key if it is text, and otherwise an index."""
     if chained and isinstance(document, _Extracted) and document.source:
-        document, steps = document.source, (*document.steps, *steps)
+        steps = (*document.steps, *steps)
+        document = document.source
     whole, *holes = slots(document, *steps)
     ways = "".join("k" if step.type == TEXT else "i" for step in steps) * chained
     flags = _is_binary(document), constant(as_text, BOOL), constant(ways)
@@ -97,9 +98,9 @@ def _native(as_text: bool, is_binary: bool, steps: list[Expr], slow: str) -> str
         key = steps[-1].sql
         after_key = f"""split_part({{0}}, '"' || {key} || '"', 2)"""
         digits = rf"nullif(regexp_extract({after_key}, '^\s*:\s*(-?\d[-+.\deE]*)', 1), '')"
-        cases.append(
-            f"WHEN found[1] NOT IN ('[', '{{', '\"') AND {_appears_once(key)} AND {after_key} <> '' THEN coalesce({digits}, found)"
-        )
+        # A number's own digits follow its key, if that is nowhere else in the document.
+        is_found_by_key = f"{_appears_once(key)} AND {after_key} <> ''"
+        cases.append(f"WHEN found[1] NOT IN ('[', '{{', '\"') AND {is_found_by_key} THEN coalesce({digits}, found)")
     if as_text:
         cases.append(f"WHEN json_type({{0}}, {path}) = 'VARCHAR' THEN found")
     if is_binary:

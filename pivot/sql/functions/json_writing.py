@@ -35,8 +35,8 @@ def _json_text(value: Expr, type_: SqlType, comma: str = "") -> str:
     value = known(value.retyped(VECTORS[value.type.name]) if value.type.name in VECTORS else value)
     name, comma = value.type.name, comma or (", " if type_ == JSONB else ",")
     if name in (*JSONS, "map"):
-        text = text_of(value).sql if name == "map" else f"CAST({value.sql} AS VARCHAR)"
-        return reread(text, JSONB) if type_ == JSONB and name != "jsonb" else text
+        document = text_of(value).sql if name == "map" else f"CAST({value.sql} AS VARCHAR)"
+        return reread(document, JSONB) if type_ == JSONB and name != "jsonb" else document
     if name == "array":
         return _array(each(value, lambda item: Expr(_or_null(item, type_), TEXT)).sql, comma)
     if name == "struct":
@@ -89,7 +89,8 @@ def _key(key: Expr) -> str:
     if key.type.fields or key.type.name in JSONS:
         raise PivotError(SqlState.INVALID_PARAMETER_VALUE, f"key value must be scalar, not {shown(key.type)}")
     missing = failure(SqlState.INVALID_PARAMETER_VALUE, "an object's key must not be null")
-    quoted = f"""CASE WHEN {{0}} IS NULL THEN {missing} WHEN starts_with({{0}}, '"') THEN {{0}} ELSE '"' || {{0}} || '"' END"""
+    quoted = f"""CASE WHEN {{0}} IS NULL THEN {missing} WHEN starts_with({{0}}, '"') THEN {{0}}
+        ELSE '"' || {{0}} || '"' END"""
     return fill(quoted, _json_text(key, JSON))
 
 
@@ -126,14 +127,10 @@ def _aggregate_array(type_: SqlType, over: Aggregator, value: Expr) -> str:
 def _aggregate_object(type_: SqlType, over: Aggregator, key: Expr, value: Expr) -> Expr:
     # The key is checked after FILTER has had its say.
     pairs = over("list", f"{{key: {key.sql}, value: {value.sql}}}")
-    texts = (
-        _key(Expr("struct_extract(pair, 'key')", key.type)),
-        _or_null(Expr("struct_extract(pair, 'value')", value.type), JSON),
-    )
-    return _as(
-        type_,
-        f"""('{{ ' || pivot_joined(list_transform({pairs}, lambda pair: {" || ' : ' || ".join(texts)}), ', ') || ' }}')""",
-    )
+    key_text = _key(Expr("struct_extract(pair, 'key')", key.type))
+    value_text = _or_null(Expr("struct_extract(pair, 'value')", value.type), JSON)
+    members = f"list_transform({pairs}, lambda pair: {key_text} || ' : ' || {value_text})"
+    return _as(type_, f"('{{ ' || pivot_joined({members}, ', ') || ' }}')")
 
 
 def _container_to_json(name: str, value: Expr, pretty: Expr) -> str:
@@ -141,10 +138,10 @@ def _container_to_json(name: str, value: Expr, pretty: Expr) -> str:
         raise no_match(name, [value])
     if pretty.value is False:
         return _json_text(value, JSON)
-    return f"CASE {pretty.sql} WHEN true THEN {_json_text(value, JSON, _NEW_LINE)} WHEN false THEN {_json_text(value, JSON)} END"
+    in_lines = _json_text(value, JSON, ",\n ")
+    return f"CASE {pretty.sql} WHEN true THEN {in_lines} WHEN false THEN {_json_text(value, JSON)} END"
 
 
-_NEW_LINE = ",\n "
 for _type in (JSON, JSONB):
     _name = _type.name
     define(f"to_{_name}(anyelement) -> {_name}", partial(_json_text, type_=_type))

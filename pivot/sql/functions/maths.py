@@ -73,7 +73,8 @@ def _float_power(base: Expr, exponent: Expr) -> str:
     complex_ = "a negative number raised to a non-integer power yields a complex result"
     return fill(
         f"""invoke(lambda raised: CASE WHEN isfinite(raised) AND raised <> 0 THEN raised
-            WHEN {{0}} < 0 AND {{1}} <> floor({{1}}) THEN {failure(SqlState.INVALID_ARGUMENT_FOR_POWER_FUNCTION, complex_)}
+            WHEN {{0}} < 0 AND {{1}} <> floor({{1}})
+            THEN {failure(SqlState.INVALID_ARGUMENT_FOR_POWER_FUNCTION, complex_)}
             WHEN {{0}} = 0 OR NOT isfinite({{0}}) OR NOT isfinite({{1}}) THEN raised
             WHEN raised = 0 THEN {_UNDERFLOW} WHEN isinf(raised) THEN {_OVERFLOW} END, pow({{0}}, {{1}}))""",
         base,

@@ -62,7 +62,8 @@ define("lower(text) -> text", "lower({0})")
 define(
     "upper(text) -> text",
     """CASE WHEN contains({0}, 'ß')
-        THEN array_to_string(list_transform(string_split({0}, 'ß'), lambda piece: upper(piece)), 'ß') ELSE upper({0}) END""",
+        THEN array_to_string(list_transform(string_split({0}, 'ß'), lambda piece: upper(piece)), 'ß')
+        ELSE upper({0}) END""",
 )
 define(
     "initcap(text) -> text",

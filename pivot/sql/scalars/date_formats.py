@@ -247,7 +247,8 @@ class _Reader:
     def zone(self) -> str:
         if not self.keys & {"TZH", "TZM"}:
             return ""
-        return f"{'+-'[self.fields.get('west', 0)]}{self.fields.get('zone hour', 0):02}:{self.fields.get('zone minute', 0):02}"
+        west, hours, minutes = (self.fields.get(field, 0) for field in ("west", "zone hour", "zone minute"))
+        return f"{'+-'[west]}{hours:02}:{minutes:02}"
 
 
 def _read(text: str, template: str) -> tuple[str, str, str]:

@@ -1,4 +1,4 @@
-"""Roots, logarithms and powers of numerics, each at the scale that PostgreSQL chooses: 16 significant digits or more."""
+"""Roots, logarithms and powers of numerics, at the scale that PostgreSQL chooses: 16 significant digits or more."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ extract(dow from interval '1 day')
 extract(timezone from timestamp '2026-01-02')
 extract(fortnight from date '2026-01-02')
 refused: extract(hour from timetz '10:00+02')
-scaled: extract(year from date '2026-01-02') / 4, extract(month from date '2026-03-02')::int, extract(dow from date '2026-03-01') IN (0, 6)
+rounded: extract(year from date '2026-01-02') / 4, extract(month from date '2026-03-02')::int, extract(dow from date '2026-03-01') IN (0, 6)
 date_part('day', timestamp '2001-02-16 20:38:40'), date_part('hour', interval '4 hours 3 minutes'), date_part('hour', date '2026-01-02'), date_part('second', time '17:12:28.5')
 date_part('epoch', timestamptz '2001-02-16 20:38:40.12-08'), date_part('epoch', interval '1 mon 0.1 sec'), date_part('milliseconds', timestamp '2026-01-01 00:00:01.2345')
 date_part('year', date 'infinity'), date_part('epoch', timestamptz '-infinity'), date_part('day', date 'infinity'), date_part(NULL, date '2026-01-01')
@@ -78,6 +78,12 @@ refused: timetz '20:38:40-05' AT TIME ZONE 'UTC'
 now() = current_timestamp, now() = transaction_timestamp(), localtimestamp = now()::timestamp, current_date = now()::date, localtime = now()::time
 SELECT current_timestamp(0) = now()::timestamptz(0), localtimestamp(2) = now()::timestamp(2), pg_typeof(current_time), pg_typeof(localtime(1))
 clock_timestamp() >= now(), statement_timestamp() >= now() - interval '1 second', timeofday() ~ '^\w{3} \w{3} \d\d [\d:.]+ \d{4} UTC$'
+SELECT to_char((SELECT timestamptz '2026-01-02'), (SELECT 'YYYY')), extract(year from (SELECT timestamptz '2026-01-02')), date_trunc((SELECT 'day'), (SELECT timestamp '2026-01-02 03:04')), justify_hours((SELECT interval '30 hours'))
+SELECT date_trunc('month', d), to_char(date_trunc('month', d), 'Mon'), extract(epoch from max(d) - min(d)) / 3600 > 1 FROM generate_series(timestamptz '2026-01-30', '2026-02-02', '1 day') d GROUP BY 1
+SELECT floor(extract(epoch from timestamp '2026-03-04 05:06:07') / 300) * 300, to_timestamp(floor(extract(epoch from timestamptz '2026-03-04 05:06:07') / 60) * 60), (extract(epoch from timestamptz '2026-03-04 05:06:07.5') * 1000)::bigint
+SELECT d FROM generate_series(timestamp '2025-12-30', '2026-01-02', '1 day') d WHERE date_trunc('month', d) = '2026-01-01' AND extract(year from d) = 2026 AND date_trunc('day', d) >= '2026-01-01 12:00'
+extract(isoyear from date '0001-01-01 BC'), extract(week from date '0044-03-15 BC'), extract(dow from date '0044-03-15 BC'), extract(julian from date '4713-01-01 BC'), extract(epoch from date '5000000-01-01')
+extract(quarter from interval '-5 months'), extract(decade from interval '-25 years'), extract(epoch from interval '178000000 years')
 setup: SET TIME ZONE 'America/New_York'
 extract(hour from timestamptz '2026-07-01 02:00+00'), extract(day from timestamptz '2026-07-01 02:00+00'), extract(year from timestamptz '2026-01-01 02:00+00'), extract(epoch from timestamptz '2026-01-01 02:00+00')
 extract(timezone from timestamptz '2026-07-01 02:00+00'), extract(timezone_hour from timestamptz '2026-01-01 02:00+00'), extract(timezone_minute from timestamptz '2026-01-01 02:00+00')

@@ -92,3 +92,13 @@ pg_size_pretty(1000.5), pg_size_pretty(20971000.0), pg_size_pretty(10485247::num
 pg_size_bytes('1.5 GB'), pg_size_bytes('10kB'), pg_size_bytes('-3 bytes'), pg_size_bytes('42')
 pg_size_bytes('1 furlong')
 refused: sqrt('NaN'::numeric)
+setup: CREATE TABLE amounts (bare numeric, fraction numeric(2,2), narrow numeric(4,1), wide numeric(38,2), small int2)
+setup: INSERT INTO amounts VALUES (2.5, 0.99, 999.9, 999999999999999999999999999999999999.99, -32768), (-1234.56785, -0.5, -0.1, -1.5, 3), (NULL, NULL, NULL, NULL, NULL)
+SELECT round(bare), round(fraction), round(narrow), round(wide), ceil(fraction), ceil(narrow), ceil(wide), floor(fraction), floor(bare), sign(bare) FROM amounts
+SELECT round(bare, 4), round(fraction, 1), round(narrow, -1), round(narrow, -4), round(wide, 1), round(wide, -2), trunc(bare, 4), trunc(fraction, 5), round(small, -1) FROM amounts
+SELECT round(narrow) * 1000000000000000, ceil(narrow) + 0.001, round(narrow, -1) / 8 > 0, round(fraction, 1)::text, sign(narrow) * narrow FROM amounts
+SELECT round(sqrt(abs(bare)), 12), round(ln(abs(narrow)), 12), round(power(bare, 2), 10), scale(bare), div(wide, 7), mod(narrow, 7) FROM amounts
+SELECT round(avg(narrow), 2), round(100.0 * count(bare) / count(*), 1), round(sum(bare), 1), floor(max(narrow) / 100) * 100 FROM amounts
+SELECT width_bucket(narrow, 0, 1000, 7), width_bucket(bare, -2000, 5.5, 100), to_char(bare, 'FM9,990.99'), to_char(small, '99999'), pg_size_pretty(bare) FROM amounts
+SELECT abs(small) FROM amounts
+SELECT power((SELECT 2), (SELECT 3)), sind((SELECT 30)), round((SELECT 1.25), 1), width_bucket((SELECT 2), ARRAY[(SELECT 1)])

@@ -95,3 +95,12 @@ encode('a', 'rot13')
 convert_from('\xc3a9', 'UTF8'), convert_from('\xe9', 'LATIN1'), convert_to('é€', 'WIN1252'), convert('\xc3a9', 'UTF8', 'LATIN1')
 convert_from('\xff', 'UTF8')
 convert_to('€', 'LATIN1')
+-- Calls within calls, and over subqueries
+setup: CREATE TABLE words (piece text, item text, word text, found text)
+setup: INSERT INTO words VALUES ('a,ß', 'b c', 'x,y', '{0}'), ('', '', '', ''), (NULL, 'x', NULL, NULL)
+SELECT upper(initcap(upper(piece))), initcap(reverse(word)), string_to_array(upper(piece), ',', upper(word)), format('%s{1}%s', found, item) FROM words
+SELECT upper((SELECT max(piece) FROM words)), initcap((SELECT w.item)), string_to_array((SELECT w.word), ',', 'x'), regexp_matches((SELECT w.word), '(\w)', 'g') FROM words w
+SELECT upper(word), count(*), initcap(max(item)), upper(lag(upper(word)) OVER (ORDER BY upper(word))) FROM words GROUP BY upper(word)
+SELECT array_to_string(array_remove(array_replace(string_to_array(word, ','), 'x', item), item || 'z'), found) FROM words
+SELECT item FROM words WHERE CASE WHEN length(word) > 0 THEN split_part(word, ',', length(word) - 1) = 'y' ELSE chr(length(item) + 96) = 'a' END
+SELECT to_json(ARRAY[upper(piece)]), jsonb_build_object(item, to_jsonb(string_to_array(word, ','))), json_build_array((SELECT w.word), ARRAY[(SELECT 1)]) FROM words w
