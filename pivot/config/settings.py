@@ -31,6 +31,7 @@ DEFAULT_POLL_INTERVAL = 10.0
 MINIMUM_MEMORY = "16m"  # DuckDB cannot scan a Parquet file in less
 _RESERVED_NAMES = ("system", "pg_catalog", "information_schema", "pg_temp")
 _VERIFIER = re.compile(r"SCRAM-SHA-256\$[1-9][0-9]{0,8}:[A-Za-z0-9+/]+=*\$[A-Za-z0-9+/]{43}=:[A-Za-z0-9+/]{43}=")
+_CLUSTER_URI = re.compile(r"sc://(?:[\w.-]+|\[[0-9a-f:]+\])(?::(?P<port>\d{1,5}))?(?:/(?:;\w+=[^;=\s]+)*)?", re.ASCII)
 
 
 def _sql_name(name: str) -> str:
@@ -150,6 +151,20 @@ class StorageRulesConfig(Section):
     approval: Literal["required", "off"] = "required"
 
 
+class ClusterConfig(Section):
+    uri: SecretStr  # it can hold a token
+    min_scan_bytes: Size = parse_size("10g")
+    connect_timeout: Annotated[Duration, Field(ge=0.01, le=600)] = 3.0
+
+    @field_validator("uri")
+    @classmethod
+    def _is_spark_connect(cls, uri: SecretStr) -> SecretStr:
+        found = _CLUSTER_URI.fullmatch(uri.get_secret_value())
+        if not found or int(found["port"] or 0) > 65535:
+            raise ValueError("expected sc://HOST:PORT, perhaps followed by /;use_ssl=true;token=TOKEN")
+        return uri
+
+
 class Entries(Section):
     """What the metastore file can hold, as the configuration file can."""
 
@@ -173,6 +188,7 @@ class Settings(Entries):
     disk_cache: DiskCacheConfig | None = None
     server: ServerConfig = Field(default_factory=ServerConfig)
     metastore: MetastoreConfig | None = None
+    cluster: ClusterConfig | None = None
     volumes: dict[Name, VolumeConfig] = {}
     storage_rules: StorageRulesConfig = Field(default_factory=StorageRulesConfig)
 
