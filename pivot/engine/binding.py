@@ -80,7 +80,7 @@ def bind(
     evaluator = evaluator_for(session, values)
     for number, scan in enumerate(plan.scans):
         if snapshot := snapshot_of(session, scan):
-            scan = _under_present_names(scan, snapshot)
+            scan = under_present_names(scan, snapshot)
             files = prune(snapshot, scan.predicate, evaluator)
             if narrow:
                 files = narrow(number, files)
@@ -128,7 +128,7 @@ def _scan_other(session: Session, query: BoundQuery, scan: Scan, values: Sequenc
     return f"(SELECT {outputs or 1} FROM {name})"
 
 
-def _under_present_names(scan: Scan, snapshot: Snapshot) -> Scan:
+def under_present_names(scan: Scan, snapshot: Snapshot) -> Scan:
     """A view knows a table's columns by the names that they had when it was made."""
     if scan.relation.columns is snapshot.definition.columns:
         return scan
