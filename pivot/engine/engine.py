@@ -20,6 +20,7 @@ from pivot.engine.session_functions import install_session_functions
 from pivot.engine.settings import Settings
 from pivot.engine.users import Users
 from pivot.engine.watchdog import Watchdog
+from pivot.execution.cluster import open_cluster
 from pivot.execution.database import Database
 from pivot.execution.files import FileReader
 from pivot.execution.hot import HotCache
@@ -54,6 +55,7 @@ class Engine:
         self.clock = clock
         self.is_shell = is_shell
         self.started_at = clock.now()
+        self.cluster = open_cluster(config.cluster)
         self.users = Users(config)
         self.scanner = Scanner(storage)
         self.files = FileReader(database, storage, None if is_shell else config.import_directories)
@@ -163,6 +165,8 @@ class Engine:
         """Only once no thread uses a session any more."""
         self._watchdog.stop()
         self.hot.close()
+        if self.cluster:
+            self.cluster.close()
         for session in self.sessions():
             session.close()
 

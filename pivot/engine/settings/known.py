@@ -30,6 +30,7 @@ _SETTINGS = (
     Setting("bytea_output", "hex", "The output format of bytea.", forms.one_of("hex")),
     Setting("client_encoding", "UTF8", "The client's character set.", forms.encoding, True),
     Setting("client_min_messages", "notice", "The lowest level of message that is sent.", forms.one_of(*_LEVELS)),
+    Setting("cluster", "auto", "Whether queries run on the cluster.", forms.one_of("auto", "on", "off")),
     Setting("DateStyle", "ISO, MDY", "The format of dates.", forms.date_style, True),
     Setting("default_table_access_method", "heap", "The access method of new tables.", forms.one_of("heap")),
     Setting("default_transaction_isolation", "read committed", "The isolation of new transactions.", _ISOLATION),

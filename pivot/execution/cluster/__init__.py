@@ -1,0 +1,27 @@
+"""Queries on a Spark Connect cluster. Only `client` needs the `cluster` extra."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pivot.model.errors import PivotError, SqlState
+
+if TYPE_CHECKING:
+    from pivot.config.settings import ClusterConfig
+    from pivot.execution.cluster.client import Cluster
+
+
+def open_cluster(config: ClusterConfig | None) -> Cluster | None:
+    """Nothing is sent yet, so a server starts while its cluster is down."""
+    if config is None:
+        return None
+    try:
+        from pivot.execution.cluster.client import Cluster
+    except ImportError as error:
+        raise PivotError(
+            SqlState.CONFIG_FILE_ERROR,
+            'the "cluster" key needs the Spark Connect client, which is not installed',
+            detail=str(error),
+            hint="Install it with: pip install 'pivot-server[cluster]'",
+        ) from None
+    return Cluster(config)
