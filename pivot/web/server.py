@@ -14,6 +14,7 @@ from pivot.config import Address
 from pivot.engine import Engine
 from pivot.model.errors import PivotError, SqlState
 from pivot.web.app import create_app
+from pivot.web.connections import Connection
 from pivot.web.workers import Workers
 
 _GRACE_SECONDS = 2  # for responses under way when the server stops
@@ -36,7 +37,7 @@ class WebServer:
         self._workers = Workers(engine)
         config = uvicorn.Config(
             create_app(engine, self._workers, bind.host),
-            http="h11",
+            http=Connection,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -70,9 +70,9 @@ def test_every_route_needs_a_login(site):
     assert unguarded == {"/health/live", "/health/ready", "/api/v1/downloads/links/{ticket}"}
 
 
-def test_a_token_ends_with_its_time_or_its_password(start_server):
+def test_a_token_ends_with_its_time_or_its_password(start_server, tmp_path):
     clock = ManualClock()
-    server = start_server(server=HTTP, clock=clock, metastore={"kind": "file", "path": "users.yaml"})
+    server = start_server(server=HTTP, clock=clock, metastore={"kind": "file", "path": str(tmp_path / "users.yaml")})
 
     def holder(password):
         token = Api(server, "ann", password).request("POST", "tokens").json()["token"]

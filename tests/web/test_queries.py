@@ -72,7 +72,7 @@ def test_all_results_share_one_size_limit(api, monkeypatch):
         ('{"sql": "SELECT 1", "max_rows": 100001}', 422),
         ('{"sql": "SELECT 1", "databse": "lake"}', 422),
         (r"""{"sql": "SELECT '\ud800'"}""", 422),
-        (r"""{"sql": "SELECT '\u0000'"}""", 400),
+        (r"""{"sql": "SELECT '\u0000'"}""", 422),
         ('{"sql": "COPY (SELECT 1) TO STDOUT"}', 400),
         pytest.param(json.dumps({"sql": "SELECT 1;" * 1001}), 400, id="many"),
         pytest.param("[" * 100_000, 400, id="deep"),

@@ -2,6 +2,7 @@ import asyncio
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pivot.config import Address, load_config
 from pivot.model.errors import PivotError
 from pivot.server import running, serving
+from pivot.web import connections
 from tests.support.browser import Api
 from tests.support.services import wait_until
 
@@ -16,6 +18,10 @@ from tests.support.services import wait_until
 def metrics(api):
     families = text_string_to_metric_families(api.request("GET", "/metrics").text)
     return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+
+
+def lake_of(api):
+    return next(one for one in api.get("catalog")["datastores"] if one["name"] == "lake")
 
 
 def test_with_a_file_http_is_off_unless_set(server):
@@ -48,12 +54,12 @@ def test_ready_follows_the_first_discovery_which_a_request_joins(listing_allowed
     api = Api(start_lake("slow/web/visits"))
     first = wait_until(lambda: api.get("discovery")["datastores"][0]["running"], "discovery")
     assert [api.request("GET", f"/health/{probe}").status_code for probe in ("live", "ready")] == [200, 503]
-    assert api.get("catalog")["datastores"][1]["discovering"]
+    assert lake_of(api)["discovering"]
     joined = api.request("POST", "discovery")
     assert (joined.status_code, joined.json()["datastores"][0]["running"]["started_at"]) == (202, first["started_at"])
     listing_allowed.set()
     wait_until(lambda: api.request("GET", "/health/ready").ok, "readiness")
-    (table,) = api.get("catalog")["datastores"][1]["schemas"]["slow_web"]
+    (table,) = lake_of(api)["schemas"]["slow_web"]
     assert table == {"name": "visits", "kind": "table", "labels": {"layer": "slow", "domain": "web"}}
 
 
@@ -69,4 +75,20 @@ def test_metrics_count_what_happens(site, api):
     assert grown["pivot_commits_total", "committed"] == 1
     assert after["pivot_connections",] >= 1 and after["pivot_discovery_conflicts", "lake"] == 1
     assert {("pivot_refresh_age_seconds", "lake"), ("pivot_cache_hits_total", "plan")} <= after.keys()
-    assert ("pivot_maintenance_last_end_timestamp_seconds", "local", "refresh", "done") in after
+    assert ("pivot_maintenance_last_end_timestamp_seconds", "local", "done", "refresh") in after
+
+
+@pytest.mark.parametrize(
+    "sent", [b"", b"GET / HT", b"POST /api/v1/queries HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"]
+)
+def test_a_request_that_never_arrives_is_dropped(site, monkeypatch, sent):
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.05)
+    with socket.create_connection(("127.0.0.1", int(site.http_url.rpartition(":")[2])), timeout=60) as client:
+        client.sendall(sent)
+        with suppress(ConnectionResetError):
+            assert client.recv(1) == b""
+
+
+def test_a_slow_answer_is_not_dropped(api, monkeypatch):
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 1)
+    assert api.rows("SELECT 1, pg_sleep(1.1)") == [["1", ""]]

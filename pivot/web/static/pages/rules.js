@@ -1,8 +1,8 @@
 // Storage rules: the state of each, and one rule's events and dry run.
 
 import { get, runSql } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { bytes, count, duration } from "../lib/format.js";
+import { fill, h, icon } from "../lib/dom.js";
+import { bytes, count, duration, moment } from "../lib/format.js";
 import {
   badge,
   banner,
@@ -130,7 +130,7 @@ function eventList(events) {
   const shown = {
     "#Batch": ({ batch }) => batch,
     Outcome: ({ outcome }) => status(outcome),
-    Started: ({ started_at }) => when(started_at),
+    Started: ({ started_at }) => h("span.nowrap", null, moment(started_at)),
     "#Time": ({ started_at, finished_at }) => duration(finished_at && (finished_at - started_at) * 1000),
     "#Files": ({ files }) => count(files),
     "#Size": (event) => bytes(event.bytes),
@@ -164,6 +164,8 @@ function dryRun(name) {
 
 function steps(rows) {
   const [, wouldRun, verdict] = rows.at(-1);
-  const line = ([step, passed, detail]) => h("div.row", null, badge(step, passed === "t" ? "good" : "bad"), detail);
+  const mark = (passed) =>
+    passed ? h("span.row.added", null, icon("check")) : h("span.row.removed", null, icon("alert"));
+  const line = ([step, passed, detail]) => [mark(passed === "t"), h("strong", null, step), h("span", null, detail)];
   return [banner(wouldRun === "t" ? "good" : "warn", verdict), h("div.steps", null, rows.slice(0, -1).map(line))];
 }

@@ -13,7 +13,8 @@ export function layoutPicture(layout, compactButton) {
 function verdict({ files, partitions, small_files, due_files, untidy_files, overlap }, compactButton) {
   const depth = overlap?.depth > 1 ? ` A look-up by ${overlap.column} reads up to ${overlap.depth} of them.` : "";
   const where = partitions > 1 ? `, in ${plural(partitions, "partition")}` : "";
-  const facts = h("p", null, `${count(small_files)} of ${plural(files, "file")} small${where}.${depth}`);
+  const small = small_files > partitions ? `, ${count(small_files)} of them small` : "";
+  const facts = h("p", null, `${plural(files, "file")}${where}${small}.${depth}`);
   if (due_files) return banner("warn", "Needs compacting", facts, compactButton(false));
   if (untidy_files) return banner("", "Could be tidier, though compaction is not due", facts, compactButton(true));
   if (untidy_files === null && small_files > 2 * partitions) {
@@ -22,7 +23,8 @@ function verdict({ files, partitions, small_files, due_files, untidy_files, over
   return banner("good", "Well laid out", facts);
 }
 
-function sizes({ sizes: bands, target_bytes: target }) {
+function sizes({ sizes: bands, target_bytes: target, small_files, partitions }) {
+  const hasTooMany = small_files > partitions; // each partition ends in one small file
   const counts = new Map(bands.map((band) => [band.from_bytes, band.files]));
   const most = Math.max(...counts.values());
   const last = Math.max(bands.at(-1).from_bytes, target);
@@ -34,14 +36,16 @@ function sizes({ sizes: bands, target_bytes: target }) {
   ) {
     const files = counts.get(size) ?? 0;
     const title = `${plural(files, "file")} of ${bytes(size)} to ${bytes(size * 2)}`;
-    const bar = h(`div.bar.${size * 2 <= target / 2 ? "warn" : ""}`, { style: { height: `${(85 * files) / most}%` } });
+    const bar = h(`div.bar.${hasTooMany && size * 2 <= target / 2 ? "warn" : ""}`, {
+      style: { height: `${(85 * files) / most}%` },
+    });
     const isTarget = size <= target && target < size * 2;
     const label = h("small", null, Math.log2(size) % 2 === 0 && bytes(size));
     columns.push(
       h(`div.${isTarget ? "target" : ""}`, { title }, files > 0 && [h("b", null, count(files)), bar], label),
     );
   }
-  const legend = [badge("small", "warn"), `target ${bytes(target)}`];
+  const legend = [hasTooMany && badge("small", "warn"), `target ${bytes(target)}`];
   return card("File sizes", legend, h("div.histogram", { role: "figure", "aria-label": "File sizes" }, columns));
 }
 
@@ -60,7 +64,7 @@ function overlap(found) {
   const highest = ranges.reduce((a, b) => (b.end > a.end ? b : a));
   return card(
     "Sort-key overlap",
-    [badge("overlapping", "warn"), h("span.clip", null, sampled, where)],
+    [ranges.some(({ overlaps }) => overlaps) && badge("overlapping", "warn"), h("span.clip", null, sampled, where)],
     h(
       `div.ranges.${ranges.length > 40 ? "dense" : ""}`,
       { role: "figure", "aria-label": "Key ranges" },
