@@ -10,11 +10,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pivot.cli import storage_rules, volumes
+from pivot.cli import notes, storage_rules, volumes
 from pivot.cli.messages import as_pivot_error, log_briefly, say, say_error
 from pivot.model.errors import PivotError, SqlState
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(notes.app, name="notes")
 app.add_typer(storage_rules.app, name="storage-rule")
 app.add_typer(volumes.app, name="volume")
 
@@ -87,7 +88,8 @@ def open_(
     location: Annotated[
         str,
         typer.Argument(
-            metavar="LOCATION", help="A folder or bucket URI; or, with --kind, a catalog's URI or a sources file."
+            metavar="LOCATION",
+            help="A folder, bucket URI or connection's name; or, with --kind, a catalog's URI or a sources file.",
         ),
     ],
     command: Annotated[
@@ -119,7 +121,11 @@ def open_(
         )
 
     from pivot.config import shell_config
+    from pivot.notes.connections import location_named
+    from pivot.notes.home import Home
 
+    if kind == Kind.PIVOT:
+        location = location_named(Home(), location)
     settings = shell_config(location, kind.value, warehouse, memory, workers)
 
     from pivot.cli.shell import run_shell

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pivot.cli.messages import as_pivot_error, harmless, say, say_error
+from pivot.cli.messages import as_pivot_error, say, say_error
 from pivot.cli.remote import Dsn, connected, print_table, shown
+from pivot.model.controls import harmless
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import quote_text
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pivot.cli.messages import harmless
 from pivot.cli.remote import Dsn, connected, print_table
+from pivot.model.controls import harmless
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import quote_text
 

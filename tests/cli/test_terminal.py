@@ -16,7 +16,7 @@ class Terminal:
         environment = os.environ | {
             "TERM": "xterm",
             "PROMPT_TOOLKIT_NO_CPR": "1",
-            "XDG_STATE_HOME": str(folder),
+            "PIVOT_HOME": str(folder / "pivot"),
             "PIVOT_PAGER": "sed 's/^/paged:/'",
         }
         arguments = ["-m", "pivot", "open", str(folder / "data"), "--workers", "1"]

@@ -9,11 +9,11 @@ from contextlib import suppress
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
-from pivot.cli.messages import harmless
 from pivot.cli.shell import listings
 from pivot.cli.shell.runner import Runner
 from pivot.cli.shell.shell import HELP
 from pivot.engine.api import TransactionStatus
+from pivot.model.controls import harmless
 from pivot.model.errors import PivotError
 from pivot.model.names import quote_identifier
 

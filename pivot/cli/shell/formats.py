@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from wcwidth import wcswidth
 
-from pivot.cli.messages import CONTROLS, harmless
+from pivot.model.controls import CONTROLS, harmless
 from pivot.model.types import Field
 from pivot.values import text_array
 from pivot.values.codec import json_string

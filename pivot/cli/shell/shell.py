@@ -13,7 +13,7 @@ from typing import cast
 
 import pyarrow as pa
 
-from pivot.cli.messages import as_pivot_error, harmless, say, say_error
+from pivot.cli.messages import as_pivot_error, say, say_error
 from pivot.cli.shell import formats, listings
 from pivot.cli.shell.copying import Channel, chunks_of, chunks_of_lines, file_named, parse_copy, replacing
 from pivot.cli.shell.listings import TABLE, VIEW, Listing
@@ -22,6 +22,7 @@ from pivot.cli.shell.runner import Runner
 from pivot.cli.shell.script import Command, Script
 from pivot.engine.api import Result
 from pivot.engine.results import arrow_table
+from pivot.model.controls import harmless
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import TEXT, Field
 from pivot.sql.parsing import holds_password

@@ -20,6 +20,7 @@ from pivot.cli.shell.completion import NameCompleter
 from pivot.cli.shell.script import Script, is_complete
 from pivot.cli.shell.shell import ScriptError, Shell
 from pivot.engine.api import TransactionStatus
+from pivot.notes.home import Home
 from pivot.sql.parsing import holds_password
 
 _MARKS = {TransactionStatus.IDLE: "", TransactionStatus.OPEN: "*", TransactionStatus.FAILED: "!"}
@@ -33,8 +34,7 @@ class _PrivateHistory(FileHistory):
 
 
 def _history() -> History:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    path = Path(os.environ.get("PIVOT_HISTORY") or Path(state, "pivot", "history"))
+    path = Path(os.environ.get("PIVOT_HISTORY") or Home().history)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
