@@ -97,12 +97,12 @@ class Picker:
         @keys.add("enter")
         def _choose(event: KeyPressEvent) -> None:
             if entry := self._current():
-                event.app.exit(entry)
+                event.app.exit(result=entry)
 
         @keys.add("escape", eager=True)
         @keys.add("c-c")
         @keys.add("c-d")
         def _leave(event: KeyPressEvent) -> None:
-            event.app.exit(None)
+            event.app.exit()
 
         return keys
