@@ -16,7 +16,10 @@ export async function loadCatalog() {
     const tables = datastores.flatMap(({ name: datastore, schemas }) =>
       Object.entries(schemas).flatMap(([schema, listed]) => listed.map((table) => ({ datastore, schema, ...table }))),
     );
-    for (const table of tables) table.words = [fullName(table), ...Object.values(table.labels)].join(" ").toLowerCase();
+    for (const table of tables) {
+      table.words = [fullName(table), ...Object.values(table.labels)].join(" ").toLowerCase();
+      table.link = tableLink(table); // once, since every key of a search rebuilds the tree
+    }
     Object.assign(catalog, { datastores, tables, error: null });
     details.clear();
     if (datastores.some((datastore) => datastore.discovering)) setTimeout(loadCatalog, 1000);
@@ -46,7 +49,7 @@ export function columnsOf(table) {
 }
 
 export const nameOf = ({ datastore, schema, name }) => ({ datastore, schema, name });
-export const fullName = (table) => Object.values(nameOf(table)).join(".");
+const fullName = (table) => Object.values(nameOf(table)).join(".");
 export const tableLink = (table) => `#/table?${new URLSearchParams(nameOf(table))}`;
 export const sqlName = (table) => Object.values(nameOf(table)).map(quoted).join(".");
 
@@ -75,7 +78,7 @@ function nest(parent, tables, explorer, [label, ...deeper]) {
     const key = `${parent}/${JSON.stringify(value)}`;
     const node = { key, size: members.length, order: Infinity };
     if (!label) {
-      const leaf = (table) => ({ key: tableLink(table), title: table.name, icon: table.kind, table });
+      const leaf = (table) => ({ key: table.link, title: table.name, icon: table.kind, table });
       return { ...node, title: value, icon: "folder", children: members.map(leaf) };
     }
     const { title, description, order } = own(own(explorer.values, label) ?? {}, value) ?? {};

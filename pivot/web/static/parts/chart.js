@@ -90,7 +90,11 @@ function line(points, width, height) {
   const nearest = (pixel) => points.reduce((a, b) => (Math.abs(toX(b.x) - pixel) < Math.abs(toX(a.x) - pixel) ? b : a));
   const path = points.map(({ x, y }) => `${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("L");
   const labelCount = Math.max(2, Math.floor(width / (60 + 9 * Math.min(points[0].label.length, 24))));
-  const labelled = new Set(Array.from({ length: labelCount }, (_, i) => nearest((i * width) / (labelCount - 1))));
+  const labelled = new Set(
+    Array.from({ length: labelCount }, (_, i) =>
+      nearest(MARGIN.left + (i * (width - MARGIN.left - MARGIN.right)) / (labelCount - 1)),
+    ),
+  );
   const anchor = (point) => (point === points[0] ? "start" : point === points.at(-1) ? "end" : "middle");
 
   const marker = svg("g");
