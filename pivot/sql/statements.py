@@ -240,6 +240,20 @@ class DropRelation(Statement):
 
 
 @_immutable
+class CreateIndex(Statement):
+    """Nothing is built, but the table and the columns must exist."""
+
+    table: Name
+    columns: tuple[str, ...]
+
+
+@_immutable
+class DropIndex(Statement):
+    names: tuple[Name, ...]
+    if_exists: bool = False
+
+
+@_immutable
 class AddColumn:
     column: Column
     if_not_exists: bool = False

@@ -6,6 +6,7 @@ from pivot.engine.handlers import (  # noqa: F401
     cursors,
     discovery,
     explain,
+    indexes,
     maintenance,
     prepared,
     queries,

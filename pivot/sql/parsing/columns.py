@@ -101,11 +101,13 @@ def _key(reader: Reader, kind: str, columns: tuple[str, ...] | None) -> st.Key:
         reader.column_list()
     while reader.choose(*_TIMING):
         pass
-    hint = None if kind == "foreign key" else "INSERT … ON CONFLICT (columns) and MERGE keep a key unique."
-    reader.notices.append(
-        Notice(f"{kind.upper()} ({', '.join(columns)}) is not enforced", "WARNING", SqlState.WARNING, hint=hint)
-    )
+    reader.notices.append(not_enforced(kind, columns))
     return st.Key(columns, primary=kind == "primary key")
+
+
+def not_enforced(kind: str, columns: tuple[str, ...]) -> Notice:
+    hint = None if kind == "foreign key" else "INSERT … ON CONFLICT (columns) and MERGE keep a key unique."
+    return Notice(f"{kind.upper()} ({', '.join(columns)}) is not enforced", "WARNING", SqlState.WARNING, hint=hint)
 
 
 def _skip_references(reader: Reader) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from pivot.model.errors import SqlState
 from pivot.model.snapshot import Column
 from pivot.sql import statements as st
-from pivot.sql.parsing import columns, storage_rules, users
+from pivot.sql.parsing import columns, indexes, storage_rules, users
 from pivot.sql.parsing.lacking import PRIVILEGE_HINT, refuse_lacking_object
 from pivot.sql.parsing.queries import new_relation_name, query
 from pivot.sql.parsing.reader import Reader
@@ -25,6 +25,8 @@ _LACKING_CLAUSES = {
 
 
 def create(reader: Reader) -> st.Statement:
+    if reader.at("index", "unique index"):
+        return indexes.create_index(reader)
     or_replace = reader.accept("or replace")
     temporary = reader.choose(*_TEMPORARY) is not None
     unlogged = not temporary and reader.accept("unlogged")  # it asks for less durability, and may be given more
@@ -133,6 +135,8 @@ def _view(reader: Reader, *, or_replace: bool, temporary: bool) -> st.CreateView
 def drop(reader: Reader) -> st.Statement:
     if reader.accept("storage rule"):
         return storage_rules.drop_storage_rule(reader)
+    if reader.accept("index"):
+        return indexes.drop_index(reader)
     refuse_lacking_object(reader, "DROP")
     kind = reader.expect("table", "view", "schema", "user", "role")
     if kind in ("user", "role"):

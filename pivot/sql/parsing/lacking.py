@@ -13,7 +13,7 @@ _GENERAL_HINT = "Pivot's objects are schemas, tables, views and users."
 _TRANSACTION_HINT = "Use a plain COMMIT or ROLLBACK."
 
 _OBJECTS = {
-    **dict.fromkeys(("index", "unique index", "statistics"), INDEX_HINT),
+    **dict.fromkeys(("index", "statistics"), INDEX_HINT),
     "sequence": SEQUENCE_HINT,
     **dict.fromkeys(("database", "tablespace", "foreign", "server", "user mapping"), _DATABASE_HINT),
     **dict.fromkeys(("policy", "group", "default privileges", "owned"), PRIVILEGE_HINT),

@@ -67,7 +67,7 @@ def test_a_typo_gets_postgresqls_error(postgres, text):
         ('CREATE TABLE t (a text COLLATE "en_US")', "en_US"),
         ("CREATE TABLE t (a int) PARTITION BY RANGE (a)", "PARTITION BY"),
         ("CREATE TABLE t (a regclass)", "regclass"),
-        ("CREATE UNIQUE INDEX i ON t (a)", "CREATE UNIQUE INDEX"),
+        ("ALTER INDEX i RENAME TO j", "ALTER INDEX"),
         ("CREATE SEQUENCE s", "CREATE SEQUENCE"),
         ("CREATE OR REPLACE FUNCTION f() RETURNS int AS $$ SELECT 1; $$", "CREATE FUNCTION"),
         ("DROP MATERIALIZED VIEW v", "DROP MATERIALIZED VIEW"),

@@ -1,0 +1,33 @@
+"""CREATE INDEX and DROP INDEX, which check their names and change nothing."""
+
+from pivot.engine.handlers.registry import Call, handles
+from pivot.engine.resolver import SessionResolver
+from pivot.engine.results import Outcome
+from pivot.model.errors import Notice, PivotError, SqlState
+from pivot.sql import statements as st
+
+
+@handles(st.CreateIndex)
+def create_index(call: Call[st.CreateIndex]) -> Outcome:
+    session, statement = call.session, call.statement
+    found = session.names.relation(statement.table)
+    session.writable(found.datastore, "CREATE INDEX")
+    if found.kind != "table":
+        raise PivotError(SqlState.WRONG_OBJECT_TYPE, f'cannot create index on relation "{found.entry.name}"')
+    known = {column.name for column in SessionResolver(session).relation(statement.table).columns}
+    for column in statement.columns:
+        if column not in known:
+            raise PivotError(SqlState.UNDEFINED_COLUMN, f'column "{column}" does not exist')
+    return Outcome("CREATE INDEX")
+
+
+@handles(st.DropIndex)
+def drop_index(call: Call[st.DropIndex]) -> Outcome:
+    for name in call.statement.names:
+        if call.session.names.find(name):
+            raise PivotError(SqlState.WRONG_OBJECT_TYPE, f'"{name[-1]}" is not an index')
+        message = f'index "{name[-1]}" does not exist'
+        if not call.statement.if_exists:
+            raise PivotError(SqlState.UNDEFINED_OBJECT, message, hint="Pivot keeps no indexes: add IF EXISTS.")
+        call.session.notify(Notice(f"{message}, skipping"))
+    return Outcome("DROP INDEX")
