@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
+from pivot.engine import system_tables
 from pivot.engine.pg_catalog.oids import oids_for
 from pivot.engine.pg_catalog.shapes import SYSTEM_SCHEMAS, shapes
 from pivot.engine.pg_catalog.viewer import Viewer
@@ -183,10 +184,16 @@ def _item(oid: int, schema: str, entry: TableEntry | ViewEntry) -> Item:
 
 @cache
 def _system_items() -> list[Item]:
-    return [
+    postgresql = [
         Item(shape.oid, schema, name, shape.kind, None, TableDefinition(shape.relation.columns))
         for (schema, name), shape in shapes().items()
     ]
+    # Listed as views, so that a tool that empties or copies every table leaves them alone.
+    own = [
+        Item(oid, "system", name, "v", None, TableDefinition(relation.columns))
+        for oid, (name, relation) in enumerate(sorted(system_tables.RELATIONS.items()), SYSTEM_SCHEMAS["system"] + 1)
+    ]
+    return postgresql + own
 
 
 def _defined(viewer: Viewer, items: Sequence[Item]) -> list[Item]:

@@ -13,7 +13,7 @@ from pivot.model.snapshot import Column
 from pivot.model.types import BASE_TYPES, TEXT, SqlType, array_of
 from pivot.sql.plan import Relation
 
-SYSTEM_SCHEMAS = {"pg_catalog": 11, "information_schema": 13207}  # with their OIDs
+SYSTEM_SCHEMAS = {"pg_catalog": 11, "information_schema": 13207, "system": 16000}  # with their OIDs
 
 # A column that is left out is NULL, or its type's zero if it cannot be NULL.
 Row: TypeAlias = Mapping[str, object]

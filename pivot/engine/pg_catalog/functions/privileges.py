@@ -132,3 +132,35 @@ _define(
     "pg_has_role", "member|usage", _by_name(SqlState.UNDEFINED_OBJECT, "role"), "u.admin OR u.oid = o.oid", USER_NAMES
 )
 define("has_sequence_privilege", "oid text | name oid text", "bool", "NULL")
+
+# By kind of object: the privileges that everyone starts with, and those of its owner.
+_DEFAULT_PRIVILEGES = {
+    "c": ("", ""),
+    "d": ("Tc", "CTc"),
+    "f": ("X", "X"),
+    "l": ("U", "U"),
+    "n": ("", "UC"),
+    "p": ("", "sA"),
+    "r": ("", "arwdDxt"),
+    "s": ("", "rwU"),
+    "t": ("", "C"),
+    "F": ("", "U"),
+    "L": ("", "rw"),
+    "S": ("", "U"),
+    "T": ("U", "U"),
+}
+
+
+def _default_acl() -> str:
+    def items(everyone: str, owner: str) -> str:
+        listed = [f"'={everyone}/' || who"] * bool(everyone) + [f"who || '={owner}/' || who"] * bool(owner)
+        return f"CAST([{', '.join(listed)}] AS VARCHAR[])"
+
+    cases = " ".join(f"WHEN '{kind}' THEN {items(*privileges)}" for kind, privileges in _DEFAULT_PRIVILEGES.items())
+    acl = or_missing(f"CASE kind {cases} END", "kind", SqlState.INVALID_PARAMETER_VALUE, "unrecognized object type: %s")
+    name = find("""regexp_replace(replace(name, '"', '""'), '^(.*\\W.*)$', '"\\1"')""", "oid", "{1}")
+    who = f"coalesce({name}, CAST({{1}} AS VARCHAR))"
+    return f"(SELECT {acl} FROM (SELECT {{0}} AS kind, {who} AS who) WHERE who IS NOT NULL)"
+
+
+define("acldefault", "char oid", "_aclitem", _default_acl(), _USERS)
