@@ -50,7 +50,40 @@ install_test_servers() {
         carry_on_without SeaweedFS "it comes from conda-forge, through micromamba"
 }
 
+# dbt pins too much to share the project's environment.
+from_pypi() {
+    local folder=$test_tools/$1 wanted
+    shift
+    wanted=$(printf '%s\n' "$@")
+    [[ $(cat "$folder/installed" 2>/dev/null) == "$wanted" ]] && return
+    echo "Installing $* into $folder" >&2
+    if command -v uv >/dev/null; then
+        uv venv --quiet --allow-existing --python .venv/bin/python "$folder" &&
+            uv pip install --quiet --compile-bytecode --python "$folder/bin/python" "$@"
+    else
+        .venv/bin/python -m venv "$folder" && "$folder/bin/python" -m pip install --quiet "$@"
+    fi >&2 && echo "$wanted" >"$folder/installed"
+}
+
+from_npm() {
+    [[ -d $test_tools/node/node_modules/${1%@*} ]] && return
+    have_program npm || from_apt nodejs npm || return 1
+    npm install --prefix "$test_tools/node" --silent --no-audit --no-fund --no-update-notifier "$1" >&2
+}
+
+install_test_drivers() {
+    have_program javac || from_apt default-jdk-headless || carry_on_without Java "it takes apt-get with root"
+    [[ -f /usr/share/java/postgresql.jar ]] || from_apt libpostgresql-jdbc-java ||
+        carry_on_without pgJDBC "it takes apt-get with root"
+    [[ $(odbcinst -q -d 2>/dev/null) == *"PostgreSQL Unicode"* ]] || from_apt unixodbc odbcinst odbc-postgresql ||
+        carry_on_without psqlODBC "it takes apt-get with root"
+    from_npm pg@8.23.1 || carry_on_without node-postgres "it takes npm"
+    from_pypi python/clients adbc-driver-postgresql==1.13.0 pyarrow==27.0.0 pyodbc==5.5.0 \
+        dbt-core==1.11.16 dbt-postgres==1.11.0 || carry_on_without "ADBC, pyodbc and dbt" "they come from PyPI"
+}
+
 install_test_clients() {
+    install_test_drivers
     have_program chromium || from_apt chromium || carry_on_without Chromium "it takes apt-get with root"
     have_program openssl || from_apt openssl || carry_on_without OpenSSL "it takes apt-get with root"
 }

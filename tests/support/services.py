@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("PIVOT_TEST_TOOLS", Path.home() / ".cache" / "pivot-test-tools"))
 
 
 def unavailable(reason):
@@ -20,8 +21,7 @@ def unavailable(reason):
 
 def find_program(name):
     """A program that scripts/test installed, or else one on PATH."""
-    tools = Path(os.environ.get("PIVOT_TEST_TOOLS", Path.home() / ".cache" / "pivot-test-tools"))
-    folders = [*map(str, sorted(tools.glob("*/bin"))), os.environ.get("PATH", "")]
+    folders = [*map(str, sorted(TOOLS.glob("*/bin"))), os.environ.get("PATH", "")]
     return shutil.which(name, path=os.pathsep.join(folders)) or unavailable(f"{name} is not installed")
 
 

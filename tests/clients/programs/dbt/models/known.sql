@@ -1,0 +1,1 @@
+SELECT id, city, km FROM {{ source('raw', 'trips') }} WHERE city IS NOT NULL

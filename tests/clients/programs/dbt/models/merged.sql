@@ -1,0 +1,2 @@
+{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id') }}
+SELECT * FROM {{ ref('known') }} {% if is_incremental() %} WHERE id <> 2 {% endif %}
