@@ -57,12 +57,10 @@ from_pypi() {
     wanted=$(printf '%s\n' "$@")
     [[ $(cat "$folder/installed" 2>/dev/null) == "$wanted" ]] && return
     echo "Installing $* into $folder" >&2
-    if command -v uv >/dev/null; then
-        uv venv --quiet --allow-existing --python .venv/bin/python "$folder" &&
-            uv pip install --quiet --compile-bytecode --python "$folder/bin/python" "$@"
-    else
-        .venv/bin/python -m venv "$folder" && "$folder/bin/python" -m pip install --quiet "$@"
-    fi >&2 && echo "$wanted" >"$folder/installed"
+    find_uv "$venv/bin/python" &&
+        "$uv" venv --quiet --allow-existing --python "$venv/bin/python" "$folder" &&
+        "$uv" pip install --quiet --compile-bytecode --python "$folder/bin/python" "$@" &&
+        echo "$wanted" >"$folder/installed"
 }
 
 from_npm() {
