@@ -16,7 +16,11 @@ from pivot.values.copy.target import Target
 _NOT_YEAR_FIRST = r"^\s*\d\d?[-/.]\d\d?[-/.]", "does not start with its year, so its day and month are in doubt"
 _TIME_OF_DAY = r"\d[ T][0:.]*[1-9][\d:.]*", "has a time of day, which a date would lose"
 _OFFSET = r":\d\d(\.\d+)? ?[-+][0:]*[1-9]", "has an offset from UTC, which its column would lose"
+_NUL = r"\x00", "holds a NUL character, which text cannot"
+_INTEGERS = ("int2", "int4", "int8")
+_TEXTS = ("text", "varchar", "bpchar")
 _LOSSES = {
+    **dict.fromkeys(_TEXTS, (_NUL,)),
     "date": (_NOT_YEAR_FIRST, _TIME_OF_DAY),
     "timestamp": (_NOT_YEAR_FIRST, _OFFSET),
     "timestamptz": (_NOT_YEAR_FIRST,),
@@ -27,11 +31,18 @@ class ExactTarget(Target):
     def convert(
         self, fields: Sequence[pa.Array], line_of: Callable[[int], int], ready: Collection[int] = ()
     ) -> pa.RecordBatch:
+        # A column of whole numbers that has a gap comes out of pandas as 1.0, 2.0.
+        fields = [
+            pc.replace_substring_regex(texts, r"(\d)\.0+$", r"\1")
+            if column not in ready and self.columns[column].type.name in _INTEGERS
+            else texts
+            for column, texts in enumerate(fields)
+        ]
         batch = super().convert(fields, line_of, ready)
         for column, ((name, type_), texts) in enumerate(zip(self.columns, fields, strict=True)):
-            if column not in ready and (loss := _first_loss(type_, texts)):
+            if (column not in ready or type_.name in _TEXTS) and (loss := _first_loss(type_, texts)):
                 row, cause = loss
-                message = f'{quoted(texts[row].as_py())} in column "{name}" {cause}'
+                message = f'{quoted(texts[row].as_py())} in column "{name}" {cause}'.replace("\0", "\\0")
                 raise self.located(PivotError(SqlState.INVALID_TEXT_REPRESENTATION, message), line_of(row))
         return batch
 

@@ -18,6 +18,7 @@ from pivot.storage import Location, NotFoundError, ObjectInfo, Storage
 
 _PIECE_BYTES = 16 << 20
 NOTE_SUFFIX = ".error.txt"
+_LONGEST_NAME = 255 - len(NOTE_SUFFIX)  # in bytes, on most file systems
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +78,8 @@ class Files:
             return
         try:
             require_no_link(target)
-            if not self._is_free_for(file, copy, target):
-                stem, dot, endings = target.name.partition(".")
-                target = target.parent / f"{stem}-{copy.content[:12]}{dot}{endings}"
+            if len(os.fsencode(target.name)) > _LONGEST_NAME or not self._is_free_for(file, copy, target):
+                target = target.parent / _marked(target.name, copy.content[:12])
             if note is not None:
                 self._storage.put(target.parent / (target.name + NOTE_SUFFIX), note.encode(errors="replace"))
             self._storage.put_file(copy.path, target)
@@ -106,6 +106,13 @@ class Files:
             )
         except NotFoundError:
             return False
+
+
+def _marked(name: str, mark: str) -> str:
+    """With the mark before its endings, and cut to fit."""
+    stem, dot, endings = name.partition(".")
+    tail = f"-{mark}{dot}{endings[-30:]}"
+    return os.fsencode(stem)[: _LONGEST_NAME - len(os.fsencode(tail))].decode(errors="ignore") + tail
 
 
 def is_link(location: Location) -> bool:

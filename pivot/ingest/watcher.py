@@ -116,9 +116,15 @@ class Watcher:
         unseen = [file for file in files if (taken := book.taken(file.key)) is None or taken.version != file.version]
         names = [file.location.relative_to(self.rule.place.folder) for file in unseen]
         passed = passing(self.rule.revision.spec.filters, names, [file.size for file in unseen])
-        new = [file for file, passes in zip(unseen, passed, strict=True) if passes and not is_link(file.location)]
+        new = [file for file, passes in zip(unseen, passed, strict=True) if passes and self._is_real(file)]
         self.arrivals.notice(new, book, now, _is_whole)
         return new, len(unseen) - len(new)
+
+    def _is_real(self, file: File) -> bool:
+        """A bucket lists the marker of an empty folder as an empty file that cannot be read."""
+        if file.location.is_local:
+            return not is_link(file.location)
+        return file.size > 0 or self._look_at(file.location) is not None
 
     def _take_up(self, book: Book, now: float) -> None:
         rule, engine = self.rule, self.rule.engine

@@ -38,6 +38,7 @@ GOOD = {
     "lines.jsonl": JSON.encode(),
     "lines.json.gz": gzip.compress(f"\ufeff{JSON}\r\n\r\n".encode()),
     "array.json": f"[\n  {JSON.replace(', ', ',' + chr(10))}\n]\n".encode(),
+    "pandas.jsonl": JSON.replace('"id": 1', '"id": 1.0').encode(),
     "nameless": JSON.encode(),
     "deep/er/file.parquet": PARQUET,
     "file.parquet.gz": gzip.compress(PARQUET),
@@ -62,6 +63,8 @@ BAD = {
     "date.jsonl": (b'{"id": 1, "day": "01/02/2024"}', 'line: 1\ncause: "01/02/2024" in column "day"'),
     "time.jsonl": (b'{"id": 1, "day": "2024-01-02T00:30:00Z"}', "has a time of day"),
     "exponent.jsonl": (b'{"id": 1, "total": 1250e-3}\n{"id": 1, "total": 125e-3}', 'line: 2\ncause: "125e-3"'),
+    "nul.jsonl": (b'{"id": 1, "zip": "a\\u0000"}', "holds a NUL"),
+    "nul.parquet": (parquet(id=[1], zip=["a\0"]), "holds a NUL"),
     "key.json": (b'[{"id": 1},\n{"id": 2, "x": 1}]', 'line: 2\ncause: table "orders" has no column "x"'),
     "half.jsonl": (b'{"id": 1, "zip": "\\ud800"}', "not valid Unicode"),
     "deep.jsonl": (b'{"id": ' + b"[" * 100_000 + b"}", "nested too deeply"),
@@ -87,6 +90,13 @@ def test_good_files_load_alike_and_bad_ones_are_quarantined_with_line_and_cause(
     assert (sales.names("in"), sales.names("done")) == ([], sorted(GOOD))
     assert sales.events("outcome, rows, bad_files") == [("partial", len(GOOD), len(BAD))]
     assert sales.sql("SELECT files FROM system.tables") == [(1,)]
+
+
+def test_a_name_with_no_room_for_its_notes_ending_is_shortened(sales):
+    sales.drop("é" * 125 + ".csv", b"")
+    sales.poll()
+    file, note = sales.names("bad")
+    assert (file[:3], file[-4:], note, sales.names("in")) == ("ééé", ".csv", f"{file}.error.txt", [])
 
 
 def test_options_settle_what_a_file_leaves_open(sales):
