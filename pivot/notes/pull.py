@@ -12,7 +12,7 @@ from pivot.notes import metrics
 from pivot.notes.connections import Connection
 from pivot.notes.home import Home, file_name, file_stem
 from pivot.notes.links import Link, OpenEngine, reach
-from pivot.notes.manifest import Entry, publish
+from pivot.notes.manifest import Entry, publish, read_manifest
 from pivot.notes.pages import read_notes, write_page
 from pivot.notes.tables import Table, datastores, read_tables
 from pivot.notes.templates import render
@@ -41,12 +41,13 @@ class Pull:
         with self._home.locked("log"):
             if self._log.exists() and self._log.stat().st_size > _LOG_BYTES:
                 self._log.replace(self._log.with_suffix(".log.1"))
-        folders = tuple(f"{connection.name}/" for connection in known)
+        # Settled now, so that a connection that is added and pulled meanwhile does not count as removed.
+        removed = {entry.page.partition("/")[0] for entry in read_manifest(self._home)} - {one.name for one in known}
         for connection in wanted:
             with self._reporting(connection.name):
-                self._pull_connection(connection, folders)
+                self._pull_connection(connection, removed)
 
-    def _pull_connection(self, connection: Connection, folders: tuple[str, ...]) -> None:
+    def _pull_connection(self, connection: Connection, removed: set[str]) -> None:
         """Pulls of one connection take turns, so that an older listing never replaces a newer one."""
         name = connection.name
         entries: list[Entry] = []
@@ -58,8 +59,8 @@ class Pull:
                     with self._reporting(f"{name}/{datastore}"), closing(link_to(datastore)) as link:
                         entries += self._pull_datastore(name, datastore, link)
                         del unread[datastore]
-            kept = (*unread.values(), *(folder for folder in folders if folder != f"{name}/"))
-            publish(self._home, entries, lambda entry: entry.page.startswith(kept))
+            stale, kept = tuple(f"{folder}/" for folder in (name, *removed)), tuple(unread.values())
+            publish(self._home, entries, lambda old: old.page.startswith(kept) or not old.page.startswith(stale))
 
     def _pull_datastore(self, connection: str, datastore: str, link: Link) -> list[Entry]:
         subject, metadata = f"{connection}/{datastore}", self._home.metadata

@@ -87,6 +87,21 @@ def test_two_servers_an_edit_a_drop_and_two_pulls_at_once(home, start_server, po
     assert (lake / "cold.main.events.md").exists()
 
 
+def test_a_reader_gets_what_it_may_see_and_a_broken_table_stops_nothing(home, start_server, tmp_path):
+    stores = {name: {"kind": "pivot", "location": str(tmp_path / name), "default": name == "a"} for name in "ab"}
+    server = start_server(datastores=stores)
+    execute(server.dsn, "CREATE TABLE good (x int); CREATE TABLE broken (x int)")
+    execute(server.dsn, "CREATE TABLE b.main.secret (x int)")
+    server.stop()
+    for log in tmp_path.glob("a/main/broken*/_delta_log/*.json"):
+        log.write_text("{")
+    reader = {"role": "reader", "datastores": ["a"], "auth": {"method": "trust"}}
+    notes("init", "--name=db", "--dsn", start_server(datastores=stores, users={"ann": reader}).dsn + " user=ann")
+    notes("pull")
+    assert found() == ["db/a.main.broken", "db/a.main.good"]
+    assert "| x | integer |" in (home.metadata / "db" / "a.main.good.md").read_text()
+
+
 def test_metrics(home, shop):
     text = shop.read_text()
     assert "> One row a purchase\n" in text
