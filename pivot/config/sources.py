@@ -91,7 +91,7 @@ def _faults(file: SourcesFile) -> Iterator[tuple[Key, str]]:
         for label in source.labels.keys() & {*source.levels, "table"}:
             yield ("sources", place, "labels", label), f'the template of "{source.name}" has a level of this name'
     taken = {label: source.name for source in file.sources for label in (*source.levels, "table", *source.labels)}
-    derived = set()
+    derived: set[str] = set()
     for label, values in file.explorer.values.items():
         for value, meaning in values.items():
             derived.update(meaning.labels)

@@ -50,7 +50,7 @@ class ExactTarget(Target):
 def _first_loss(type_: SqlType, texts: pa.Array) -> tuple[int, str] | None:
     """The texts are valid for the type."""
     if type_.name == "numeric":
-        scale = type_.stored.scale
+        scale = type_.stored.scale or 0
         suspects = pc.match_substring_regex(texts, rf"[eE]|\.\d{{{scale}}}\d*[1-9]")
         for row in pc.indices_nonzero(suspects).to_pylist():
             if _decimals(Decimal(texts[row].as_py())) > scale:

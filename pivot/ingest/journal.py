@@ -33,7 +33,8 @@ class Journal:
         self._folder = folder
         self._empty: Maps = {section: {} for section in sections}
         self._lock = threading.Lock()
-        self._version, self._maps = -1, self._empty
+        self._version = -1
+        self._maps: Maps = self._empty
 
     def read(self) -> Maps:
         with self._lock:

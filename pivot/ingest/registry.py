@@ -201,4 +201,5 @@ def _stored(maps: Maps, name: str) -> StoredRule | None:
 
 
 def _decoded(rule: dict[str, Any]) -> StoredRule:
-    return StoredRule(**rule | {key: Revision(**rule[key]) for key in ("current", "pending") if rule[key]})
+    current, pending = (Revision(**rule[key]) if rule[key] else None for key in ("current", "pending"))
+    return StoredRule(rule["name"], rule["id"], rule["revisions"], current, pending)
