@@ -10,6 +10,7 @@ from pivot.engine.binding import bind
 from pivot.engine.changes import Target, append_query
 from pivot.engine.names import Found
 from pivot.engine.resolver import SessionResolver
+from pivot.execution.counting import total_rows
 from pivot.model.catalog import RewriteRequiredError
 from pivot.model.errors import Notice, PivotError, SqlState, unsupported
 from pivot.model.snapshot import Column, Snapshot, TableDefinition
@@ -77,6 +78,8 @@ class TableAlteration:
             return
         definitions.check_default(self._session, column)
         definition = replace(self._definition, columns=(*self._definition.columns, column))
+        if column.default is None and not column.nullable and total_rows(self._before.files):
+            raise self._contains_null(column.name)
         if column.default is None and column.nullable:
             self._redefine(definition)
         else:  # other Delta readers would find NULL in the files written so far
@@ -104,6 +107,7 @@ class TableAlteration:
         views += [view for view in dependencies.broken_views(session, self._found) if view not in views]
         dependencies.consent_to_drop(session, views, what, cascade=cascade)
         dependencies.drop(session, views, what, cascade=True)
+        session.transaction.shapes_relied_on.add(self._target.entry.id)
 
     def _rename(self, column: Column, name: str) -> None:
         if self._definition.column(name):
@@ -124,6 +128,7 @@ class TableAlteration:
                 "cannot alter type of a column used by a view or rule",
                 detail=f'view {views[0].entry.name} depends on column "{column.name}"',
             )
+        self._session.transaction.shapes_relied_on.add(self._target.entry.id)
         changed = replace(column, type=type_)
         definitions.check_default(self._session, changed)
         try:
@@ -142,8 +147,7 @@ class TableAlteration:
             source = self._session.engine.scanner.scan(self._before, range(len(self._before.files)), [name])
             with self._session.control.cursor(tables=source.tables) as cursor:
                 if cursor.execute(f"FROM {source.sql} AS t(value) WHERE value IS NULL LIMIT 1").fetchall():
-                    message = f'column "{name}" of relation "{self._name}" contains null values'
-                    raise PivotError(SqlState.NOT_NULL_VIOLATION, message)
+                    raise self._contains_null(name)
         self._redefine(replace(self._definition, columns=columns), depends_on_all_rows=bool(tightened))
 
     def _rewrite(self, definition: TableDefinition) -> None:
@@ -166,6 +170,10 @@ class TableAlteration:
         transaction.stage(
             target.datastore, replace(staged, redefined=redefined, depends_on_all_rows=depends_on_all_rows)
         )
+
+    def _contains_null(self, column: str) -> PivotError:
+        message = f'column "{column}" of relation "{self._name}" contains null values'
+        return PivotError(SqlState.NOT_NULL_VIOLATION, message)
 
     def _column(self, name: str) -> Column:
         if column := self._definition.column(name):

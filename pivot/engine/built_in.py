@@ -10,7 +10,7 @@ import pyarrow as pa
 from pivot.config import UserConfig
 from pivot.engine import pg_catalog, session_functions, system_tables
 from pivot.engine.api import Prepared, TransactionStatus
-from pivot.model.catalog import Catalog, Datastore, TableEntry, WritableDatastore
+from pivot.model.catalog import Catalog, Datastore, TableEntry, is_writable
 from pivot.model.snapshot import Snapshot, TableDefinition
 from pivot.model.types import Value
 from pivot.sql.plan import Lookup, Relation, Scan
@@ -50,7 +50,7 @@ class _SessionViewer:
         self.user = session.user
         self.pid = session.pid
         self.database = session.database
-        self.writable = isinstance(self._current, WritableDatastore)
+        self.writable = is_writable(self._current)
         self.server_started_at = session.engine.started_at
 
     def databases(self) -> Sequence[str]:

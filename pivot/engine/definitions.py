@@ -76,6 +76,4 @@ def column_type(of_result: SqlType) -> SqlType:
     """The type of a column made to hold a query's values."""
     if of_result.fields:
         return replace(of_result, fields=tuple(Field(name, column_type(type_)) for name, type_ in of_result.fields))
-    if of_result.name == "numeric" and of_result.precision is None and of_result.scale is not None:
-        return types.numeric(types.MAX_PRECISION, of_result.scale)
     return _HELD_AS.get(of_result.name, of_result)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pivot.engine import catalog_edits
 from pivot.engine.names import Found
 from pivot.engine.resolver import SessionResolver
-from pivot.model.catalog import ViewEntry, WritableDatastore
-from pivot.model.errors import Notice, PivotError, SqlState
+from pivot.model.catalog import ViewEntry, is_writable
+from pivot.model.errors import ConflictError, Notice, PivotError, SqlState
 from pivot.sql.parsing import parse_query
 from pivot.sql.planner import plan_query
 
@@ -22,14 +22,11 @@ _MOST_LISTED = 100
 
 def views_on(session: Session, ids: Collection[str], column_key: str | None = None) -> list[Found]:
     """The views, in any datastore, that read one of these relations directly, or that column of it."""
-    datastores = [*session.engine.datastores.values(), session.temporary.datastore]
     return [
-        Found(datastore, view)
-        for datastore in datastores
-        if isinstance(datastore, WritableDatastore)
-        for view in session.transaction.catalog(datastore).relations.values()
-        if isinstance(view, ViewEntry)
-        and any(source.id in ids and (column_key is None or column_key in source.used) for source in view.sources)
+        view
+        for view in _all_views(session)
+        if isinstance(view.entry, ViewEntry)
+        and any(one.id in ids and (column_key is None or column_key in one.used) for one in view.entry.sources)
     ]
 
 
@@ -91,6 +88,27 @@ def require_working_views(session: Session, table: Found, action: str) -> None:
             else None,
             hint="Drop the view first, and create it again afterwards.",
         )
+
+
+def recheck_views(session: Session) -> None:
+    """Before a commit: another transaction may have altered a new view's table, or put a view on an altered one."""
+    transaction = session.transaction
+    transaction.look_again(regardless=True)
+    for view in _all_views(session):
+        assert isinstance(view.entry, ViewEntry)
+        ids = {view.entry.id, *(source.id for source in view.entry.sources)}
+        if not ids.isdisjoint(transaction.shapes_relied_on) and not _still_works(session, view):
+            raise ConflictError("Another transaction changed a table or a view, so that the two no longer fit.")
+
+
+def _all_views(session: Session) -> list[Found]:
+    datastores = [*session.engine.datastores.values(), *filter(None, [session.temporary.datastore])]
+    return [
+        Found(datastore, view)
+        for datastore in filter(is_writable, datastores)
+        for view in session.transaction.catalog(datastore).relations.values()
+        if isinstance(view, ViewEntry)
+    ]
 
 
 def _still_works(session: Session, view: Found) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
-from pivot.engine import handlers
+from pivot.engine import dependencies, handlers
 from pivot.engine.activity import StatementRecord
 from pivot.engine.api import CopyChannel, Prepared, Result, TransactionStatus
 from pivot.engine.control import Control, canceled
@@ -21,7 +21,7 @@ from pivot.engine.settings import Settings
 from pivot.engine.temporary import TemporaryTables
 from pivot.engine.transaction import Transaction
 from pivot.execution.turns import Writer
-from pivot.model.catalog import Datastore, WritableDatastore
+from pivot.model.catalog import Datastore, WritableDatastore, is_writable
 from pivot.model.errors import ConflictError, Notice, PivotError, SqlState
 from pivot.model.types import SqlType, Value
 from pivot.sql import statements as st
@@ -217,7 +217,7 @@ class Session:
         return self.engine.may_use(self.user, datastore)
 
     def writable(self, datastore: Datastore, operation: str) -> WritableDatastore:
-        if not isinstance(datastore, WritableDatastore):
+        if not is_writable(datastore):
             raise PivotError(
                 SqlState.READ_ONLY_SQL_TRANSACTION,
                 f'cannot execute {operation}: datastore "{datastore.name}" is read-only',
@@ -251,6 +251,8 @@ class Session:
     def _commit(self) -> None:
         if self.temporary.on_commit:
             handlers.clear_temporary_tables(self)
+        if self.transaction.shapes_relied_on:
+            dependencies.recheck_views(self)
         self.transaction.commit()
 
     def _clean_up(self, *, committed: bool) -> None:

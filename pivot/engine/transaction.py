@@ -11,7 +11,7 @@ import pyarrow as pa
 from pivot.engine.settings import SettingValues
 from pivot.engine.staged_files import StagedFiles
 from pivot.engine.staging import CatalogEdit, StagedTable, StagedWork
-from pivot.model.catalog import Catalog, Datastore, State, TableEntry, WritableDatastore
+from pivot.model.catalog import Catalog, Datastore, State, TableEntry, WritableDatastore, is_writable
 from pivot.model.errors import ConflictError, OutcomeUnknownError, PivotError, SqlState
 from pivot.model.snapshot import DataFile, Snapshot, TableDefinition
 
@@ -38,10 +38,11 @@ class Transaction:
         self.failed = False
         self.statements_run = 0
         self.savepoints: list[Savepoint] = []
+        self.shapes_relied_on: set[str] = set()  # ids of new views, and of tables whose views must still work
         self.files = StagedFiles(session.control, session.engine.scanner)
         self._work: Mapping[Datastore, StagedWork] = {}
         self._pinned: dict[Datastore, State] = {}
-        self._compacted: dict[str, Snapshot] = {}  # newer snapshots with the same rows as the pinned ones
+        self._only_compacted: dict[str, int] = {}  # by table id: the version up to which its rows are known unchanged
         self._catalogs: dict[Datastore, tuple[Catalog, tuple[CatalogEdit, ...], Catalog]] = {}
 
     # What it sees
@@ -59,9 +60,9 @@ class Transaction:
         """Whether the running statement is not the whole transaction."""
         return self.explicit or self.statements_run > 1
 
-    def look_again(self) -> None:
+    def look_again(self, *, regardless: bool = False) -> None:
         """Under READ COMMITTED, see what has been committed by now."""
-        if not (self.repeatable and self._pinned):
+        if regardless or not (self.repeatable and self._pinned):
             self._pinned = {datastore: datastore.state() for datastore in self._session.engine.datastores.values()}
 
     def catalog(self, datastore: Datastore) -> Catalog:
@@ -83,7 +84,7 @@ class Transaction:
         """The table with the transaction's own changes."""
         if not self.has_changed(datastore, table):
             return self._committed(datastore, table)
-        assert isinstance(datastore, WritableDatastore)
+        assert is_writable(datastore)
         self._flush(datastore, self.staged(datastore, table))
         return self.staged(datastore, table).snapshot()
 
@@ -104,16 +105,22 @@ class Transaction:
         return self._pinned[datastore]
 
     def _committed(self, datastore: Datastore, table: TableEntry) -> Snapshot:
-        return self._compacted.get(table.id) or self._state(datastore).snapshot(table)
+        return self._state(datastore).snapshot(table)
 
     def _staged(self, datastore: Datastore, table: TableEntry) -> StagedTable | None:
         staged = self._work.get(datastore, _NOTHING).tables.get(table.id)
         if staged is None or staged.is_new or not staged.operations:
             return staged
         newest = self._committed(datastore, staged.entry)
-        if newest.version != staged.base.version:
+        if newest.version in (staged.base.version, self._only_compacted.get(table.id)):
+            return staged
+        try:
             staged = staged.rebased(newest)
-            self._put(datastore, staged)
+        except ConflictError:
+            if not _only_compactions(datastore, table, staged.base.version, newest.version):
+                raise
+            self._only_compacted[table.id] = newest.version  # the commit will undo them
+        self._put(datastore, staged)
         return staged
 
     # What it changes
@@ -123,8 +130,6 @@ class Transaction:
         session = self._session
         session.engine.turns.take(table.id, session.writer, hold_off_appends=hold_off_appends)
         self.look_again()
-        if self.repeatable:
-            self._catch_up_with_compaction(datastore, table)
 
     def edit_catalog(self, datastore: WritableDatastore, edit: CatalogEdit) -> None:
         edited = edit(self.catalog(datastore))
@@ -182,15 +187,6 @@ class Transaction:
             self._put(datastore, staged)
         return staged
 
-    def _catch_up_with_compaction(self, datastore: Datastore, table: TableEntry) -> None:
-        """Compaction changes no row, so moving past it keeps the snapshot's promise and spares a conflict."""
-        seen = self.staged(datastore, table).base
-        if seen.version < 0 or (newest := datastore.state().snapshot(table)).version == seen.version:
-            return
-        since = [entry for entry in datastore.history(table) if seen.version < entry.version <= newest.version]
-        if len(since) == newest.version - seen.version and not any(entry.data_change for entry in since):
-            self._compacted[table.id] = newest
-
     # How it ends
 
     def save(self, name: str) -> None:
@@ -205,7 +201,7 @@ class Transaction:
         """Forget the one statement that has run, so that it can run again on what others have committed."""
         self._work = {}
         self._pinned.clear()
-        self._compacted.clear()
+        self._only_compacted.clear()
         self.files.discard()
 
     def commit(self) -> None:
@@ -223,7 +219,7 @@ class Transaction:
         """The temporary one comes last, since nothing can conflict there."""
         session = self._session
         for datastore in sorted(self._work, key=session.temporary.is_):
-            assert isinstance(datastore, WritableDatastore)
+            assert is_writable(datastore)
             work = self._work[datastore]
             tables = list(work.tables.values())
             for table in tables:
@@ -251,3 +247,8 @@ class Transaction:
                 self.files.keep(datastore, added)
             raise
         self.files.keep(datastore, added)
+
+
+def _only_compactions(datastore: Datastore, table: TableEntry, after: int, up_to: int) -> bool:
+    since = [entry for entry in datastore.history(table) if after < entry.version <= up_to]
+    return len(since) == up_to - after and not any(entry.data_change for entry in since)

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 # Plans raise by casting the marked text to a boolean, since DuckDB's error() would stop the optimiser.
 _RAISED = re.compile(re.escape(RAISED_IN_SQL) + r"([0-9A-Z]{5}):(.*?)(?:' to BOOL.*)?\Z", re.DOTALL)
 _KIND = re.compile(r"([A-Za-z ]+?) Error: (.*)", re.DOTALL)
-_INTERNALS = re.compile(r"\n\s*(?:LINE \d+:|At:\n|Stack Trace:|Candidate |Possible solutions|Did you mean)")
+_INTERNALS = re.compile(r"\n\s*(?:LINE \d+:|At:\n|Stack Trace:|Candidate |Possible solutions|Did you mean|Try )")
 _SOURCE_COLUMN = re.compile(r" when casting from source column .*", re.DOTALL)
 
 _TYPE_NAMES = {
@@ -59,6 +59,7 @@ _BY_MESSAGE: tuple[tuple[re.Pattern[str], SqlState, str | None], ...] = tuple(
             SqlState.INVALID_TEXT_REPRESENTATION,
             'invalid input syntax for type {type}: "{value}"',
         ),
+        (r"not in timestamp range", SqlState.DATETIME_FIELD_OVERFLOW, "timestamp out of range"),
         (r"field value out of range|(?i:(?:date|timestamp).*out of range)", SqlState.DATETIME_FIELD_OVERFLOW, None),
         (r"^invalid (?:date|time|timestamp) field format", SqlState.INVALID_DATETIME_FORMAT, None),
         (r"^Malformed JSON", SqlState.INVALID_TEXT_REPRESENTATION, None),

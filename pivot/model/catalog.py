@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.snapshot import AsOf, Bounds, DataFile, Scalar, Snapshot, TableDefinition
@@ -154,7 +154,6 @@ class RewriteRequiredError(PivotError):
         super().__init__(SqlState.FEATURE_NOT_SUPPORTED, f"{change} needs the table's files to be rewritten")
 
 
-@runtime_checkable
 class WritableDatastore(Datastore, Protocol):
     staging_directory: Path  # local; for a local datastore, on the same filesystem
 
@@ -193,3 +192,7 @@ class WritableDatastore(Datastore, Protocol):
 
     def reload(self, table: TableEntry) -> Snapshot:
         """Read one table's new log entries now."""
+
+
+def is_writable(datastore: Datastore) -> TypeGuard[WritableDatastore]:
+    return datastore.kind == "pivot"

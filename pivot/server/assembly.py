@@ -10,7 +10,7 @@ from pivot.datastores.delta import DeltaDatastore
 from pivot.datastores.sources import SourcesDatastore
 from pivot.engine import Engine
 from pivot.execution.database import Database
-from pivot.model.catalog import Datastore, WritableDatastore
+from pivot.model.catalog import Datastore, is_writable
 from pivot.model.clock import Clock
 from pivot.model.errors import PivotError
 from pivot.storage import Storage
@@ -58,5 +58,5 @@ def _open_datastore(
 def _local_directories(config: Config, datastores: dict[str, Datastore]) -> list[Path]:
     own = [one.location for one in config.datastores.values() if isinstance(one, PivotDatastoreConfig)]
     own += [root for one in datastores.values() if isinstance(one, SourcesDatastore) for root in one.roots]
-    staging = [one.staging_directory for one in datastores.values() if isinstance(one, WritableDatastore)]
+    staging = [one.staging_directory for one in datastores.values() if is_writable(one)]
     return [*(location.path for location in own if location.is_local), *staging, *config.import_directories]

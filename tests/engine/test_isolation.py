@@ -187,3 +187,26 @@ def test_one_connection_stops_another(db, other, function, sqlstate):
         with fails_with(sqlstate):
             slow.result()
     assert value(db, "SELECT count(*) FROM t") == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_view_and_a_dropped_column_cannot_both_commit(db, other, impatient, order):
+    first, second = ["CREATE VIEW v AS SELECT n FROM t", "ALTER TABLE t DROP COLUMN n"][::order]
+    db.execute(f"BEGIN; {first}")
+    other.execute(second)
+    with fails_with("40001"):
+        db.execute("COMMIT")
+
+
+def test_another_servers_compaction_fails_no_transaction(start_server, bucket):
+    shared = {"kind": "pivot", "location": str(bucket.location), "default": True, "compact": False}
+    one, two = (start_server(name, datastores={"shared": shared}, secrets={"key": bucket.secret()}) for name in "ab")
+    with one.connect() as db, two.connect() as far:
+        db.execute("CREATE TABLE t AS SELECT 1 AS n")
+        db.execute("INSERT INTO t VALUES (2)")
+        far.execute("REFRESH")
+        db.execute("BEGIN; UPDATE t SET n = 10 WHERE n = 1")
+        assert rows(far, "COMPACT t FINAL")[0][::2] == (2, 1)
+        db.execute("REFRESH")
+        db.execute("UPDATE t SET n = n + 1; COMMIT")
+        assert rows(db, "TABLE t ORDER BY n") == [(3,), (11,)]

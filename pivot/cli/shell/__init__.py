@@ -10,7 +10,7 @@ from pivot.cli.shell.script import Script
 from pivot.cli.shell.shell import ScriptError, Shell
 from pivot.config import DEFAULT_USER, Config
 from pivot.engine.api import TransactionStatus
-from pivot.model.catalog import WritableDatastore
+from pivot.model.catalog import WritableDatastore, is_writable
 from pivot.server import open_engine
 
 

@@ -9,7 +9,7 @@ from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome, listed
 from pivot.engine.staging import StagedTable
 from pivot.engine.time_travel import evaluate_moment
-from pivot.model.catalog import Datastore, TableEntry, WritableDatastore
+from pivot.model.catalog import Datastore, TableEntry, is_writable
 from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.model.types import INT8, TEXT, TIMESTAMPTZ, Field
 from pivot.sql import statements as st
@@ -49,11 +49,7 @@ def vacuum(call: Call[st.Vacuum]) -> Outcome:
 
     work: list[tuple[Datastore, list[TableEntry] | None]] = [
         (datastore, [entry]) for datastore, entry in map(session.names.table, statement.tables)
-    ] or [
-        (datastore, None)
-        for datastore in session.names.visible_datastores()
-        if isinstance(datastore, WritableDatastore)
-    ]
+    ] or [(datastore, None) for datastore in session.names.visible_datastores() if is_writable(datastore)]
     rows = [
         (datastore.name, file.schema, file.table, file.kind, file.path, file.size)
         for datastore, tables in work

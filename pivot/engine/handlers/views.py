@@ -55,6 +55,7 @@ def create_view(call: Call[st.CreateView]) -> Outcome:
         _refuse_cycle(session, Found(datastore, existing), sources)
         view = replace(existing, query=statement.query.text, columns=columns, sources=sources)
         session.transaction.edit_catalog(datastore, partial(catalog_edits.replace_relation, existing, view))
+    session.transaction.shapes_relied_on.add(view.id)
     return Outcome("CREATE VIEW")
 
 

@@ -13,7 +13,7 @@ from pivot.engine.names import Found
 from pivot.engine.pg_catalog.builtin import keywords
 from pivot.execution.counting import total_rows
 from pivot.maintenance.compaction_policy import CompactionSettings
-from pivot.model.catalog import Datastore, HistoryEntry, TableEntry, ViewEntry, WritableDatastore
+from pivot.model.catalog import Datastore, HistoryEntry, TableEntry, ViewEntry, is_writable
 from pivot.model.errors import PivotError
 from pivot.model.names import TableName
 from pivot.sql.typed.registry import OVERLOADS
@@ -128,7 +128,7 @@ def _listing(session: Session, datastore: Datastore) -> DatastoreListing:
         name=datastore.name,
         kind=datastore.kind,
         location=datastore.location,
-        writable=isinstance(datastore, WritableDatastore) and session.has_role("writer"),
+        writable=is_writable(datastore) and session.has_role("writer"),
         error=session.engine.maintenance.refresh_status(datastore.name).last_error,
     )
     if isinstance(datastore, SourcesDatastore):

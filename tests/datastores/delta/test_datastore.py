@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from pivot.model.catalog import SchemaEntry, TableChange, ViewEntry, ViewSource, WritableDatastore
+from pivot.model.catalog import SchemaEntry, TableChange, ViewEntry, ViewSource, is_writable
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.snapshot import TableDefinition
 from pivot.model.types import Field, array_of, numeric
@@ -14,7 +14,7 @@ from tests.support.lake import HOUR, X, naming
 
 
 def test_a_new_datastore_has_the_main_schema(lake):
-    assert isinstance(lake.store, WritableDatastore)
+    assert is_writable(lake.store)
     assert list(lake.store.state().catalog.schemas) == ["main"]
 
 
