@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pivot.cli import notes, storage_rules, volumes
+from pivot.cli import demo, notes, storage_rules, volumes
 from pivot.cli.messages import as_pivot_error, log_briefly, say, say_error
 from pivot.model.errors import PivotError, SqlState
 
@@ -18,6 +18,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.add_typer(notes.app, name="notes")
 app.add_typer(storage_rules.app, name="storage-rule")
 app.add_typer(volumes.app, name="volume")
+app.command()(demo.demo)
 
 ConfigFile = Annotated[
     Path | None,
