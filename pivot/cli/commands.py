@@ -12,6 +12,7 @@ import typer
 
 from pivot.cli import demo, notes, storage_rules, volumes
 from pivot.cli.messages import as_pivot_error, log_briefly, say, say_error
+from pivot.cli.process import prepare_process
 from pivot.model.errors import PivotError, SqlState
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -68,6 +69,7 @@ def server(
 
     settings = load_config(config, bind=bind)
 
+    prepare_process()
     from pivot.server import run_server
 
     run_server(settings)
@@ -129,6 +131,7 @@ def open_(
         location = location_named(Home(), location)
     settings = shell_config(location, kind.value, warehouse, memory, workers)
 
+    prepare_process()
     from pivot.cli.shell import run_shell
 
     log_briefly()

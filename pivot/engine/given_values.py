@@ -76,7 +76,8 @@ def _array(
 
 def _value(cell: exp.Expr | None, to: SqlType, types: Sequence[SqlType | None], values: Sequence[Value]) -> Value:
     if isinstance(cell, exp.Parameter) and 0 < cell.this <= min(len(types), len(values)):
-        given, value = types[cell.this - 1], values[cell.this - 1]
+        index: int = cell.this - 1
+        given, value = types[index], values[index]
         # Arrow refuses a number that its type would round, but knows nothing of lengths.
         too_long = to.precision is not None and isinstance(value, str) and len(value) > to.precision
         if given and (given.name == to.name or {given.name, to.name} <= _INTEGERS) and not too_long:

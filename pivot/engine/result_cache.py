@@ -40,7 +40,7 @@ class ResultCache:
         if not enabled or not plan.scans or plan.volatility is not Volatility.IMMUTABLE:
             return None
         transaction = session.transaction
-        snapshots = []
+        snapshots: list[weakref.ref[Snapshot]] = []
         for scan in plan.scans:
             source = scan.relation.source
             if not isinstance(source, Table) or not transaction.sees_committed(*source):

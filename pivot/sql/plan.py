@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol
@@ -46,7 +46,7 @@ class Relation:
 
     name: TableName
     columns: tuple[Column, ...]
-    source: Hashable  # the engine's own; the planner only hands it back
+    source: object  # the engine's own; the planner only hands it back
     view: ViewBody | None = None
     # Columns by which clients expect its rows without asking, because PostgreSQL's catalogs happen to be in order.
     natural_order: tuple[str, ...] = ()

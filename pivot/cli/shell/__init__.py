@@ -10,7 +10,7 @@ from pivot.cli.shell.script import Script
 from pivot.cli.shell.shell import ScriptError, Shell
 from pivot.config import DEFAULT_USER, Config
 from pivot.engine.api import TransactionStatus
-from pivot.model.catalog import WritableDatastore, is_writable
+from pivot.model.catalog import is_writable
 from pivot.server import open_engine
 
 
@@ -20,7 +20,7 @@ def run_shell(config: Config, format_: str, commands: Sequence[str], files: Sequ
         session = engine.connect(DEFAULT_USER, config.default_datastore, {"application_name": "pivot open"})
         try:
             with Runner(session) as runner:
-                if not isinstance(engine.datastores[config.default_datastore], WritableDatastore):
+                if not is_writable(engine.datastores[config.default_datastore]):
                     runner.refresh()  # a catalog that is down or refuses us must not pass for an empty one
                 shell = Shell(runner, format_)
                 if commands or files or not sys.stdin.isatty():

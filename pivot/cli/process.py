@@ -1,0 +1,33 @@
+"""Settings of the whole process, made before the engine is imported."""
+
+import resource
+import sys
+from contextlib import suppress
+
+
+def prepare_process() -> None:
+    _allow_many_files()
+    _keep_pandas_out()
+
+
+def _allow_many_files() -> None:
+    """The usual soft limit of 1,024 is fewer than `max_connections` needs."""
+    with suppress(ValueError, OSError):  # macOS refuses its own hard limit
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def _keep_pandas_out() -> None:
+    """Where pandas is installed, Arrow imports it to make its first array, which costs half a second and 50 MB.
+
+    Arrow asks once, and still imports pandas for whoever really converts to it.
+    """
+    if "pandas" in sys.modules:
+        return
+    sys.modules["pandas"] = None  # type: ignore[assignment]
+    try:
+        import pyarrow as pa
+
+        pa.array([])
+    finally:
+        del sys.modules["pandas"]
