@@ -11,10 +11,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from pivot.execution.files.declared import as_written, converted
 from pivot.execution.files.options import CsvOptions
 from pivot.model import types
 from pivot.model.names import quote_text
 from pivot.model.types import MAX_PRECISION, SqlType
+from pivot.sql.typed.casts import coerce
+from pivot.sql.typed.expr import Expr, typed
+from pivot.sql.typed.reading import read_text
 
 HOLE = "\0"  # stands for the value in a Reading's SQL; no option can hold it
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N"})
@@ -123,7 +127,16 @@ def _declared(type_: SqlType, values: Collection[str], options: CsvOptions) -> I
         limited = f"CASE WHEN length({held}) <= {type_.precision} THEN {held} END"
         yield Reading(type_, parse=held if type_.precision is None else limited)
     else:
-        yield _cast(type_, None)
+        yield Reading(type_, parse=f"TRY({converted(_in_parts(type_), type_)})")
+
+
+def _in_parts(type_: SqlType) -> str:
+    """SQL that takes a field apart into the texts of its values. An array is written `[1, 2]` or `{1,2}`."""
+    parts = f"CAST({HOLE} AS {as_written(type_).duckdb})"
+    if type_.name != "array" or type_.element.fields:
+        return parts
+    braced = read_text(Expr(HOLE, types.TEXT), as_written(type_)).sql
+    return f"(CASE WHEN starts_with({HOLE}, '{{') THEN {braced} ELSE {parts} END)"
 
 
 def _cast(type_: SqlType, pattern: str | None, text: str = HOLE) -> Reading:
@@ -133,7 +146,8 @@ def _cast(type_: SqlType, pattern: str | None, text: str = HOLE) -> Reading:
 def _widened(reading: Reading, type_: SqlType) -> Reading:
     if reading.undecided:
         return reading
-    return replace(reading, type=type_, parse=f"CAST({reading.parse} AS {type_.duckdb})")
+    value = typed(reading.parse, SqlType(type_.name))
+    return replace(reading, type=type_, parse=coerce(value, type_).sql)
 
 
 def _numbers(declared: SqlType | None, values: Collection[str], options: CsvOptions) -> Iterator[Reading]:

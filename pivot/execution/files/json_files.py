@@ -11,6 +11,8 @@ from dataclasses import replace
 import duckdb
 
 from pivot.execution.duck_types import sql_type
+from pivot.execution.files.declared import as_written, converted
+from pivot.execution.files.exact_json import exact_records, needs_every_digit
 from pivot.execution.files.options import JsonOptions
 from pivot.execution.files.source import FileSource, Workspace
 from pivot.execution.files.text import CHUNK_BYTES, UTF8, TextFile
@@ -44,13 +46,21 @@ def open_json(workspace: Workspace, files: Sequence[ObjectInfo], options: JsonOp
 def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions) -> FileSource:
     readable = [_readable(workspace, text) for text in texts]
     arguments = [workspace.path_list(readable), "hive_partitioning = false", f"format = '{options.format}'"]
-    given = options.model_dump(include={"records", "maximum_object_size"}, exclude_none=True)
-    arguments += [f"{name} = {value}" for name, value in given.items()]
-    reading = f"read_json({', '.join(arguments)}, filename = {options.filename}, "
+    given = options.model_dump(include={"filename", "maximum_object_size"}, exclude_none=True)
+    common = ", ".join([*arguments, *(f"{name} = {value}" for name, value in given.items())])
+    reading = f"read_json({common}, " + ("" if options.records is None else f"records = {options.records}, ")
 
     fields = [Field(*column) for column in (options.columns or {}).items()]
-    relation = f"{reading}{_columns(fields)})"
-    if not fields:
+    if fields:
+        objects = f"read_json_objects({common})"
+        # One pass now finds a wrong encoding or bad syntax.
+        workspace.cursor.execute(f"SELECT count(json) FROM {objects}").fetchall()
+        if needs_every_digit(fields):
+            relation = exact_records(objects, fields, whole=options.records is False, filename=options.filename)
+        else:
+            relation = f"{reading}{_columns(Field(name, as_written(type_)) for name, type_ in fields)})"
+        columns = [(field, converted(quote_identifier(field.name), field.type)) for field in fields]
+    else:
         relation = f"{reading}{_INFERENCE}, maximum_depth = {options.maximum_depth or 100})"
         described = workspace.cursor.sql(f"FROM {relation}")
         fields = [Field(name, sql_type(duck)) for name, duck in zip(described.columns, described.types, strict=True)]
@@ -60,8 +70,7 @@ def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions)
             fields = _with_strings_as_text(fields)
             relation = f"{reading}{_columns(fields)})"
             _warn_of_rounding(workspace, reading, [field.name for field in fields if field.type == FLOAT8])
-
-    columns = [(field, f"CAST({quote_identifier(field.name)} AS {field.type.duckdb})") for field in fields]
+        columns = [(field, f"CAST({quote_identifier(field.name)} AS {field.type.duckdb})") for field in fields]
     if options.filename:
         originals = {copy: text.location for copy, text in zip(readable, texts, strict=True)}
         columns.append((Field("filename", TEXT), workspace.original_name("filename", originals)))

@@ -227,8 +227,27 @@ def test_declared_types_are_read_with_the_same_care(read):
 
 
 @pytest.mark.parametrize(
+    ("type_", "written", "value"),
+    [
+        ("jsonb", '{"b":1,  "a":2}', '{"a": 2, "b": 1}'),
+        ("int[]", "{1,NULL}", "{1,NULL}"),
+        ("int[]", "[1, 2]", "{1,2}"),
+        ("interval", "P1DT2H", "1 day 02:00:00"),
+        ("bytea", r"\x00ff", r"\x00ff"),
+        ("boolean", "yes", "t"),
+        ("timestamp(0)", "2024-01-01 10:00:00.7", "2024-01-01 10:00:01"),
+    ],
+)
+def test_a_named_type_gets_postgresqls_value(read, type_, written, value):
+    field = written.replace('"', '""')
+    assert read(f'n,v\n1,"{field}"\n2,\n', types={"v": type_}).column("v") == [value, None]
+
+
+@pytest.mark.parametrize(
     ("type_", "good", "bad"),
     [
+        ("jsonb", "1", "one"),
+        ("int[]", "[1]", "[1.5]"),
         ("int", "1", "1.5"),
         ("int", "1", "1.234"),
         ("smallint", "1", "40000"),

@@ -48,6 +48,60 @@ def test_columns_can_be_given_types(read):
     assert result.rows == [("2024-01-02", "2024-01-02 08:00:00+00")]
 
 
+@pytest.mark.parametrize(
+    ("type_", "written", "value"),
+    [
+        ("jsonb", '{"bb":1.50,  "a":[1,2]}', '{"a": [1, 2], "bb": 1.50}'),
+        ("jsonb", '"text"', '"text"'),
+        ("jsonb", "0.123456789012345678901234567890", "0.123456789012345678901234567890"),
+        ("jsonb[]", '[{"b":1,"a":2}]', r'{"{\"a\": 2, \"b\": 1}"}'),
+        ("struct(a jsonb, b int)", '{"a":[1,2],"b":3}', '("[1, 2]",3)'),
+        ("map(text, numeric)", '{"a":1.5}', '{"a":1.5}'),
+        ("json", '{"b":1.50,"a":"é"}', '{"b":1.50,"a":"é"}'),
+        ("int", "2.0", "2"),
+        ("char(3)", '"a  "', "a  "),
+        ("interval", '"P1DT2H"', "1 day 02:00:00"),
+        ("timestamp(0)", '"2024-01-02T10:00:00.7"', "2024-01-02 10:00:01"),
+        ("numeric", "12345678901234567.89", "12345678901234567.89"),
+    ],
+)
+def test_a_named_type_gets_postgresqls_value(read, type_, written, value):
+    assert read(f'{{"v": {written}}}\n{{}}', columns={"v": type_}).column("v") == [value, None]
+
+
+@pytest.mark.parametrize(
+    ("type_", "written"),
+    [
+        ("int", "1.5"),
+        ("numeric[]", "1"),
+        ("int[]", "[1.5]"),
+        ("varchar(3)", '"abcd"'),
+        ("numeric", "0.1234567890123456789"),
+    ],
+)
+def test_a_value_that_its_named_type_cannot_hold_is_an_error(read, type_, written):
+    with pytest.raises(PivotError, match=r"must hold an array|invalid input|too long|18 decimal places"):
+        read(f'{{"v": {written}}}', columns={"v": type_}).column("v")
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_exact_columns_are_read_however_the_file_was_saved(read, saved):
+    result = read(SAVED[saved], columns={"id": "numeric", "name": "jsonb"}, filename=True)
+    assert result.select("id", "name") == [("1", '"Zoë"'), ("2", None)]
+    assert result.column("filename")[0].endswith("data.json")
+
+
+def test_the_cursor_that_opened_a_file_is_left_free(file_reader, files_database, tmp_path):
+    (path := tmp_path / "data.json").write_text(LINES)
+    with files_database.cursor() as cursor:
+        source = file_reader.open("read_json", [str(path)], {"columns": {"id": "int"}}, cursor=cursor)
+        assert cursor.sql(f"FROM {source.sql(['id'])}").fetchall() == [(1,), (2,)]
+
+
+def test_records_can_be_kept_as_documents(read):
+    assert read('{"b":1,"a":2}', records=False, columns={"json": "jsonb"}).rows == [('{"a": 2, "b": 1}',)]
+
+
 def test_the_last_record_counts_as_much_as_the_first(read):
     assert read('{"a": 1}\n' * 30_000 + '{"a": 1.5, "b": true}\n').rows[-1] == ("1.5", "t")
 

@@ -1,0 +1,32 @@
+"""Values read as the types that the user named. DuckDB's own casts would round, and leave a jsonb as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pivot.model.types import TEXT, Field, SqlType
+from pivot.sql.typed.casts import conform
+from pivot.sql.typed.expr import Expr
+from pivot.sql.typed.kinds import INTEGERS, STRINGS, Context
+
+
+def as_written(type_: SqlType) -> SqlType:
+    """The type of the same shape that holds each value as text."""
+    return _with_leaves(type_, lambda _: TEXT)
+
+
+def converted(sql: str, type_: SqlType) -> str:
+    """SQL for a value of `type_`, given SQL for one of `as_written(type_)`. It fails if the value does not fit."""
+    if type_.name in INTEGERS:
+        sql = rf"regexp_replace({sql}, '\.0+$', '')"  # as pandas writes whole numbers in a column with gaps
+    # Lengths come second, because an explicit cast would cut a string that is too long.
+    unlimited = _with_leaves(type_, lambda leaf: TEXT if leaf.name in STRINGS else leaf)
+    value = conform(Expr(sql, as_written(type_)), unlimited, Context.EXPLICIT)
+    return f"CAST({conform(value, type_, Context.ASSIGNMENT).sql} AS {type_.duckdb})"
+
+
+def _with_leaves(type_: SqlType, change: Callable[[SqlType], SqlType]) -> SqlType:
+    if not type_.fields:
+        return change(type_)
+    return replace(type_, fields=tuple(Field(name, _with_leaves(inner, change)) for name, inner in type_.fields))
