@@ -62,7 +62,10 @@ def bind_aggregate(node: exp.Expr, chosen: Chosen, scope: Scope) -> Expr:
     if distinct:
         chosen = Chosen(chosen.overload, tuple(map(equatable, chosen.arguments)), chosen.returns)
     keys = node.args["order"].expressions if node.args.get("order") else []
-    sorted_by = [sort_key(scope.bind(key.this)).sql for key in keys]
+    values = [scope.bind(key.this) for key in keys]
+    for value in values if distinct else ():
+        require_order(value.type)  # with DISTINCT, DuckDB sorts by nothing but the arguments themselves
+    sorted_by = [sort_key(value).sql for value in values]
     if distinct and not all(any(key in argument.sql for argument in chosen.arguments) for key in sorted_by):
         message = "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
         raise PivotError(SqlState.INVALID_COLUMN_REFERENCE, message)

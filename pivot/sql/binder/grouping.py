@@ -97,7 +97,8 @@ class Grouping:
                 message = (
                     f'column "{slot.label}" must appear in the GROUP BY clause or be used in an aggregate function'
                 )
-                raise PivotError(SqlState.GROUPING_ERROR, message, position=slot.position)
+                hint = "Group by it too, even beside a primary key, which is not enforced." if self._keys else None
+                raise PivotError(SqlState.GROUPING_ERROR, message, hint=hint, position=slot.position)
         return sql
 
     def applied_to(self, rest: str) -> str:

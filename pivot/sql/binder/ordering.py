@@ -14,7 +14,7 @@ from pivot.sql.binder.windows import direction
 from pivot.sql.dialect.nodes import Reference, position
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import coerce, known, settled
-from pivot.sql.typed.comparison import require_order
+from pivot.sql.typed.comparison import order_template
 from pivot.sql.typed.expr import Expr, failure, fill
 from pivot.sql.typed.kinds import Context, can_cast, shown
 
@@ -27,6 +27,7 @@ _NEGATIVE = {
 class SortKey(NamedTuple):
     sql: str
     direction: str
+    template: str = "{}"  # of what is sorted in its place
 
 
 def bind_key(node: exp.Expr, outputs: Sequence[Named], scope: Scope) -> Expr:
@@ -56,13 +57,12 @@ def bind_order(node: exp.Expr, outputs: Sequence[Named], scope: Scope) -> list[S
     keys = []
     for key in node.args["order"].expressions if node.args.get("order") else ():
         value = known(bind_key(key.this, outputs, scope))
-        require_order(value.type)
-        keys.append(SortKey(value.sql, direction(key)))
+        keys.append(SortKey(value.sql, direction(key), order_template(value.type)))
     return keys
 
 
 def order_sql(keys: Sequence[SortKey]) -> str:
-    return ", ".join(f"{key.sql} {key.direction}" for key in keys if varies(key.sql))
+    return ", ".join(f"{key.template.format(key.sql)} {key.direction}" for key in keys if varies(key.sql))
 
 
 def varies(sql: str) -> bool:

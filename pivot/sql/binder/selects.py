@@ -123,7 +123,7 @@ def _group(node: exp.Expr | None, having: Expr | None, rows: Rows) -> None:
     for place, (name, value) in enumerate(rows.outputs):
         if (sql := grouping.above(value.sql)) != value.sql:
             rows.outputs[place] = Named(name, Expr(sql, known(value).type))
-    rows.order = [SortKey(grouping.above(key.sql), key.direction) for key in rows.order]
+    rows.order = [key._replace(sql=grouping.above(key.sql)) for key in rows.order]
     rows.distinct_on = [grouping.above(key) for key in rows.distinct_on]
     windows = {grouping.above(sql): slot for sql, slot in level.windows.items()}
     level.sets = {grouping.above(sql): slot for sql, slot in level.sets.items()}
@@ -161,7 +161,7 @@ def _replace(rows: Rows, slots: dict[str, Slot]) -> None:
         Named(name, slots[value.sql].read(known(value).type)) if value.sql in slots else Named(name, value)
         for name, value in rows.outputs
     ]
-    rows.order = [SortKey(slots[key.sql].mark, key.direction) if key.sql in slots else key for key in rows.order]
+    rows.order = [key._replace(sql=slots[key.sql].mark) if key.sql in slots else key for key in rows.order]
     rows.distinct_on = [slots[key].mark if key in slots else key for key in rows.distinct_on]
 
 

@@ -11,7 +11,7 @@ from pivot.model.types import INT8, INTERVAL, SqlType
 from pivot.sql.binder.scope import Scope
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import coerce, known
-from pivot.sql.typed.comparison import equatable, require_order
+from pivot.sql.typed.comparison import equatable, sortable
 from pivot.sql.typed.expr import Expr, typed
 from pivot.sql.typed.kinds import INTEGERS, MOMENTS, NUMBERS, Context, can_cast, shown
 
@@ -19,8 +19,7 @@ _SIDES = ("UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOU
 
 
 def sort_key(value: Expr) -> Expr:
-    value = known(value)
-    require_order(value.type)
+    value = sortable(known(value))
     # DuckDB reads a bare constant as a place in the select list, or refuses it.
     return typed(value.sql, value.type) if value.constant else value
 

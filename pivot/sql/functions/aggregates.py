@@ -109,6 +109,9 @@ def _spread(count: int, total: str, squares: str, least_scale: int, sample: bool
     numerator = EXACT.subtract(EXACT.multiply(count, Decimal(squares)), EXACT.multiply(Decimal(total), Decimal(total)))
     if numerator <= 0:
         return "0"
+    # A numeric with no precision has no scale but the one that its values show, and a square's is even.
+    shown = len(squares.partition(".")[2].rstrip("0"))
+    least_scale = max(least_scale, shown + shown % 2)
     variance = decimals.quotient(numerator, Decimal(count * (count - sample)), least_scale, MAX_PRECISION)
     return format(EXACT.quantize(variance.sqrt(Context(prec=100)), variance) if root else variance, "f")
 

@@ -33,12 +33,14 @@ _DIGITS_SAFE_TO_MULTIPLY_BARE = 9
 _NOT_FINITE = failure(SqlState.FEATURE_NOT_SUPPORTED, "NaN or infinity as a numeric is not supported")
 _OVERFLOW = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "numeric field overflow")
 _NOT_AN_OID = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "OID out of range")
+_UNDERFLOW = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: underflow")
 _OFFSET = r"regexp_extract(CAST({0} AS VARCHAR), '[-+][\d:]+$')"
 _TEMPLATES = {
     ("int4", "bool"): "{0} <> 0",
     ("int8", "oid"): f"CASE WHEN {{0}} NOT BETWEEN 0 AND 4294967295 THEN {_NOT_AN_OID} ELSE {{0}} END",
     ("int4", "oid"): "CAST({0} AS BIGINT) & 4294967295",
     ("oid", "int4"): "({0} + 2147483648) % 4294967296 - 2147483648",
+    ("float8", "float4"): f"CASE WHEN {{0}} <> 0 AND CAST({{0}} AS FLOAT) = 0 THEN {_UNDERFLOW} ELSE {{0}} END",
     ("int4", "char"): "chr({0})",
     ("char", "int4"): "ascii({0})",
     ("time", "interval"): "to_microseconds(epoch_us({0}))",
@@ -142,6 +144,8 @@ def assign(value: Expr, target: SqlType, column: str) -> Expr:
         )
     if target == NUMERIC and value.type.name in FLOATS:
         return read_text(Expr(_float_digits(value), TEXT), target)  # a cast would round what this refuses
+    if target == NUMERIC and value.is_rounded:
+        return typed(value.sql, target)
     stored = conform(value, target, Context.ASSIGNMENT)
     if target == NUMERIC and stored.parameter:
         return read_text(Expr(_all_digits(stored), TEXT), target)
@@ -307,7 +311,7 @@ def _to_numeric(value: Expr, target: SqlType) -> Expr:
     source = value.type
     if isinstance(value.value, int | Decimal):
         if target.precision is None:
-            return numeric_constant(Decimal(value.value))
+            return value if value.is_rounded else numeric_constant(Decimal(value.value))
         return constant(parse_text(target, str(value.value)), target)
     if source.name in FLOATS:
         rounded = f"TRY_CAST({{0}} AS {target.duckdb})"

@@ -12,6 +12,7 @@ from pivot.model.types import BOOL, FLOAT8, OID, TEXT, UNKNOWN, SqlType, array_o
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import coerce, known, settled, unify
 from pivot.sql.typed.expr import Expr, field_of, fill
+from pivot.sql.typed.jsonb_keys import EQUALITY_KEY, ORDER_KEY
 from pivot.sql.typed.kinds import FLOATS, INTEGERS, MOMENTS, NUMBERS, REGISTERED, STRINGS, VECTORS, category, shown
 from pivot.sql.typed.overloads import no_match
 
@@ -46,6 +47,10 @@ def comparable(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
         return left, right
     if "json" in names or (len(names) > 1 and not names <= {"array", *VECTORS} and names != {"time", "interval"}):
         raise no_match(op, [left, right])
+    if names == {"jsonb"}:
+        if op not in ("=", "<>"):
+            return sortable(left), sortable(right)
+        return Expr(fill(EQUALITY_KEY, left), left.type), Expr(fill(EQUALITY_KEY, right), right.type)
     if op not in ("=", "<>"):
         require_order(left.type)
     try:
@@ -82,6 +87,19 @@ def equatable(value: Expr) -> Expr:
             SqlState.UNDEFINED_FUNCTION, f"could not identify an equality operator for type {shown(value.type)}"
         )
     return value
+
+
+def order_template(type_: SqlType) -> str:
+    """SQL around `{}` for something that DuckDB sorts as PostgreSQL sorts values of the type."""
+    if type_.name == "jsonb":
+        return ORDER_KEY
+    require_order(type_)
+    return "{}"
+
+
+def sortable(value: Expr) -> Expr:
+    sql = order_template(value.type).format(value.sql)
+    return value if sql == value.sql else Expr(sql, TEXT)
 
 
 def require_order(type_: SqlType) -> None:

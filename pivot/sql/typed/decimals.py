@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache
 
@@ -31,13 +32,19 @@ def _sum_type(left: Expr, right: Expr) -> SqlType:
     return unconstrained(common_type((left.type, right.type), "arithmetic"))
 
 
+def _from(left: Expr, right: Expr, result: Expr) -> Expr:
+    """What is computed from a rounded quotient has no more decimals than any numeric column can store."""
+    if not (left.is_rounded or right.is_rounded) or scale_of(result.type) <= BARE_NUMERIC_SCALE:
+        return result
+    return replace(result, is_rounded=True) if left.constant and right.constant else typed(result.sql, NUMERIC)
+
+
 def add(op: str, left: Expr, right: Expr) -> Expr:
     """`+` or `-`, whose result has the larger of the two scales."""
     if isinstance(left.value, Decimal) and isinstance(right.value, Decimal):
-        return numeric_constant(
-            EXACT.add(left.value, right.value) if op == "+" else EXACT.subtract(left.value, right.value)
-        )
-    return Expr(f"({_widenable(left)} {op} {right.sql})", _sum_type(left, right))
+        operation = EXACT.add if op == "+" else EXACT.subtract
+        return _from(left, right, numeric_constant(operation(left.value, right.value)))
+    return _from(left, right, Expr(f"({_widenable(left)} {op} {right.sql})", _sum_type(left, right)))
 
 
 def remainder(left: Expr, right: Expr) -> Expr:
@@ -47,6 +54,10 @@ def remainder(left: Expr, right: Expr) -> Expr:
 
 
 def multiply(left: Expr, right: Expr) -> Expr:
+    return _from(left, right, _product(left, right))
+
+
+def _product(left: Expr, right: Expr) -> Expr:
     first, second = scale_of(left.type), scale_of(right.type)
     bare = left.type.scale is None or right.type.scale is None
     if first + second <= (BARE_NUMERIC_SCALE if bare else _MOST_PRODUCT_DECIMALS) or 0 in (first, second):
@@ -64,7 +75,7 @@ def divide(left: Expr, right: Expr) -> Expr:
     """PostgreSQL's quotient, which has at least 16 significant digits, as far as 18 decimals hold it."""
     least = min(max(left.type.scale or 0, right.type.scale or 0), BARE_NUMERIC_SCALE)
     if isinstance(left.value, Decimal) and isinstance(right.value, Decimal) and right.value:
-        return numeric_constant(quotient(left.value, right.value, least, MAX_PRECISION))
+        return replace(numeric_constant(quotient(left.value, right.value, least, MAX_PRECISION)), is_rounded=True)
     divisor_scale = min(scale_of(right.type), _DECIMALS_OF_USUAL_DIVISOR)
     scale = BARE_NUMERIC_SCALE + divisor_scale
     in_python = f"CAST(pivot_divide({{0}}, {{1}}, {least}) AS {NUMERIC.duckdb})"

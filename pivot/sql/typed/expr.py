@@ -42,6 +42,7 @@ class Expr:
     if_false: Predicate = ANYTHING
     position: int | None = None
     name: str | None = None  # of a scalar subquery's column
+    is_rounded: bool = False  # it holds a quotient of two constants, so a column may round it further
 
     @property
     def value(self) -> Value:

@@ -196,3 +196,24 @@ SELECT bool_and(p = q) FROM (SELECT r AS p, r AS q FROM (SELECT random() AS r FR
 SELECT array_agg(x) FROM (VALUES (ARRAY[1]), (ARRAY[1, 2])) v (x)
 SELECT ARRAY[ARRAY[]::int[]], ARRAY(SELECT ARRAY[a] FROM t ORDER BY a)
 SELECT 5000000000::oid
+
+setup: CREATE TABLE documents (id int, j jsonb)
+setup: INSERT INTO documents SELECT n, j FROM jsonb_array_elements('[10, 9, -1, -1.5, -10, 0, 0.05, 1e30, "a", "ab", "", "é", null, true, false,
+    [], [[]], [null], [2], [10], [1, 1], ["a", "b"], ["ab", ""], {}, {"b": 1}, {"aa": 1}, {"b": 1, "aa": 2}, {"c": 0, "aa": 2}, 9]') WITH ORDINALITY AS e(j, n)
+SELECT array(SELECT id FROM documents ORDER BY j, id), array(SELECT DISTINCT j FROM documents ORDER BY j DESC)
+SELECT array_agg(id ORDER BY j, id), count(*) FILTER (WHERE j > '9'), count(*) FILTER (WHERE j BETWEEN '-1.5' AND '9.0') FROM documents
+SELECT id, rank() OVER (ORDER BY j), j < ALL (SELECT j FROM documents WHERE id < 3), j >= ANY (ARRAY['10', '[2]']::jsonb[]) FROM documents ORDER BY id
+SELECT j, count(*) FROM documents GROUP BY 1 ORDER BY 1 LIMIT 12
+SELECT DISTINCT ON (j) j, id FROM documents ORDER BY j, id DESC LIMIT 13
+SELECT j FROM documents UNION SELECT '9.5' ORDER BY 1 OFFSET 11 LIMIT 4
+setup: CREATE TABLE stored (n numeric, r real)
+rounded: INSERT INTO stored (n) VALUES (1 / 3.0), (2 / 3.0), (-1 / 7.0) RETURNING n
+INSERT INTO stored (r) SELECT 1e-300::float8 * id FROM documents
+rounded: INSERT INTO stored (n) SELECT id * 1.25 * (1 / 3.0) + 1 FROM documents WHERE id < 3 RETURNING n
+SELECT id, j = '10.0', j <> '-1.50', j IN ('[2.00]', '{"b": 1.0}'), j = ANY (ARRAY['0.0', '0.050']::jsonb[]), nullif(j, '9.0') FROM documents
+SELECT id, j IN (SELECT '9.00'::jsonb), j IS DISTINCT FROM '9.0', CASE j WHEN '10.0' THEN 1 END FROM documents WHERE j <> '0.00'
+SELECT * FROM documents JOIN (VALUES ('9.0'::jsonb)) v(j) USING (j)
+'"1.0"'::jsonb = '"1"', '["\"", 1.0]'::jsonb = '["\"", 1]', '100'::jsonb = '1.00', nullif('1.50'::jsonb, '2'), '0.0'::jsonb = '0'
+'{"a": 12345678901234567.890}'::jsonb ->> 'a', '{"a": [1.50]}'::jsonb #> '{a}', '{"a": {"b": 1.50}}'::json -> 'a' ->> 'b'
+setup: INSERT INTO stored VALUES (123456789.07, 1), (987654321.01, 1)
+rounded: SELECT stddev(n), var_pop(n) FROM stored WHERE r = 1
