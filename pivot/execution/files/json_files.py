@@ -48,7 +48,9 @@ def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions)
     arguments = [workspace.path_list(readable), "hive_partitioning = false", f"format = '{options.format}'"]
     given = options.model_dump(include={"filename", "maximum_object_size"}, exclude_none=True)
     common = ", ".join([*arguments, *(f"{name} = {value}" for name, value in given.items())])
-    reading = f"read_json({common}, " + ("" if options.records is None else f"records = {options.records}, ")
+    # Left to guess, DuckDB would put whole records in a named column because one of them is no object.
+    records = True if options.columns and options.records is None else options.records
+    reading = f"read_json({common}, " + ("" if records is None else f"records = {records}, ")
 
     fields = [Field(*column) for column in (options.columns or {}).items()]
     if fields:

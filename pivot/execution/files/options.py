@@ -38,6 +38,8 @@ def _codec(name: str) -> str:
 def _types_by_name(given: object) -> dict[str, SqlType]:
     if not isinstance(given, Mapping) or not all(isinstance(type_, str | SqlType) for type_ in given.values()):
         raise ValueError("it must give a type for each name, as in {'zip': 'text'}")
+    if len({name.lower() for name in given}) < len(given):
+        raise ValueError("its names must differ by more than their case")
     return {name: parse_type(type_) if isinstance(type_, str) else type_ for name, type_ in given.items()}
 
 

@@ -142,8 +142,8 @@ def assign(value: Expr, target: SqlType, column: str) -> Expr:
             f'column "{column}" is of type {shown(target)} but expression is of type {shown(value.type)}',
             hint="You will need to rewrite or cast the expression.",
         )
-    if target == NUMERIC and value.type.name in FLOATS:
-        return read_text(Expr(_float_digits(value), TEXT), target)  # a cast would round what this refuses
+    if target.name == "numeric" and target.precision is None and value.type.name in FLOATS:
+        value = read_text(Expr(_float_digits(value), TEXT), NUMERIC)  # a cast would round what this refuses
     if target == NUMERIC and value.is_rounded:
         return typed(value.sql, target)
     stored = conform(value, target, Context.ASSIGNMENT)
@@ -314,6 +314,7 @@ def _to_numeric(value: Expr, target: SqlType) -> Expr:
             return value if value.is_rounded else numeric_constant(Decimal(value.value))
         return constant(parse_text(target, str(value.value)), target)
     if source.name in FLOATS:
+        target = target if target.precision else NUMERIC  # only a declared scale may round it further
         rounded = f"TRY_CAST({{0}} AS {target.duckdb})"
         checked = f"CASE WHEN {{0}} IS NOT NULL AND {rounded} IS NULL THEN {_OVERFLOW} ELSE {rounded} END"
         return typed(fill(checked, _float_digits(value)), target)
@@ -340,7 +341,7 @@ def _rescaled(value: Expr, target: SqlType) -> Expr:
         if isinstance(value.value, Decimal) and value.value.adjusted() < MAX_PRECISION - scale_of(target):
             return constant(value.value, target)
         return typed(value.sql, target)
-    error = too_many_decimals()
+    error = too_many_decimals(scale_of(target))
     lost = f"{{0}} <> round({{0}}, {scale_of(target)})"
     return typed(fill(f"CASE WHEN {lost} THEN {failure(error.sqlstate, error.message)} ELSE {{0}} END", value), target)
 

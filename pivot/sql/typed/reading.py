@@ -131,10 +131,9 @@ def _read_bare_numeric(text: str) -> str:
     return digits
 
 
-def too_many_decimals() -> PivotError:
-    message = (
-        f"numeric with no precision holds {BARE_NUMERIC_SCALE} decimal places: round the value, or declare a scale"
-    )
+def too_many_decimals(scale: int = BARE_NUMERIC_SCALE) -> PivotError:
+    cure = "declare a scale" if scale >= BARE_NUMERIC_SCALE else "widen the column with ALTER COLUMN … TYPE numeric"
+    message = f"this numeric holds {scale} decimal place{'s' * (scale != 1)}: round the value, or {cure}"
     return PivotError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
 
 

@@ -98,6 +98,17 @@ def test_the_cursor_that_opened_a_file_is_left_free(file_reader, files_database,
         assert cursor.sql(f"FROM {source.sql(['id'])}").fetchall() == [(1,), (2,)]
 
 
+@pytest.mark.parametrize("type_", ["text", "jsonb"])
+def test_a_record_that_has_no_keys_to_name_is_an_error(read, type_):
+    with pytest.raises(PivotError, match=r"(?i)object"):
+        read('{"v": "x"}\n[1]\n', columns={"v": type_}).column("v")
+
+
+def test_names_that_differ_only_in_case_are_refused(read):
+    with pytest.raises(PivotError, match="more than their case"):
+        read('{"a": 1, "A": 2}', columns={"a": "int", "A": "int"})
+
+
 def test_records_can_be_kept_as_documents(read):
     assert read('{"b":1,"a":2}', records=False, columns={"json": "jsonb"}).rows == [('{"a": 2, "b": 1}',)]
 
