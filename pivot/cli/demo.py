@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pivot.cli.messages import log_briefly
+from pivot.cli.process import prepare_process
 from pivot.model.controls import harmless
 from pivot.model.errors import PivotError, SqlState
 
@@ -36,6 +37,7 @@ def demo(
     if folder.exists() and any(folder.iterdir()):
         raise PivotError(SqlState.DUPLICATE_OBJECT, f'"{folder}" is not empty, so it was left alone', hint=hint)
 
+    prepare_process()
     from pivot.server import open_engine
 
     log_briefly()
