@@ -14,6 +14,7 @@ from pivot.cli import container
 from pivot.model.errors import PivotError
 from tests.support.server import rows, write_config
 from tests.support.services import ROOT, free_port
+from tests.wire.test_login import make_certificate
 
 PASSWORD = "it's $ecret: ${HOME} #1"
 LOOPBACK = {"PIVOT_BIND": "127.0.0.1:0", "PIVOT_HTTP": "127.0.0.1:0"}
@@ -126,6 +127,19 @@ def test_a_mistake_is_named_without_its_secret(configure, tmp_path, variables, m
     with pytest.raises(PivotError, match=message) as raised:
         configure(**variables)
     assert "hunter2" not in str(raised.value) + "".join(path.read_text() for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("https", [True, False])
+def test_the_health_check_follows_a_configuration_file(start_server, tmp_path, monkeypatch, https):
+    keys = {"bind": f"127.0.0.1:{free_port()}"}
+    if https:
+        keys |= {"http": f"127.0.0.1:{free_port()}", "tls": make_certificate(tmp_path)}
+    server = start_server(server=keys)
+    monkeypatch.setenv("PIVOT_CONFIG", str(server.config.source))
+    container.check_health()
+    server.stop()
+    with pytest.raises(PivotError, match="no answer"):
+        container.check_health()
 
 
 def test_a_refusal_is_one_message_and_status_1(tmp_path):
