@@ -39,7 +39,7 @@ def _open_datastore(
 ) -> Datastore:
     try:
         if isinstance(settings, PivotDatastoreConfig):
-            return DeltaDatastore(name, settings.location, storage, clock)
+            return DeltaDatastore(name, settings.location, storage, clock, config.spill_directory)
         if isinstance(settings, SourcesDatastoreConfig):
             file = load_sources(settings.file)
             return SourcesDatastore(name, settings.file, file, settings.folder_budget, storage, clock)

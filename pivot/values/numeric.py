@@ -85,7 +85,7 @@ class Numeric(Codec):
             raise PivotError(
                 SqlState.NUMERIC_VALUE_OUT_OF_RANGE,
                 f"{quoted(format(value, 'f'))} has more than the {self.scale} decimal places that numeric holds",
-                hint="Give the column a precision and a scale, such as numeric(38,30).",
+                hint="Give the column more with ALTER TABLE … ALTER COLUMN … TYPE, such as numeric(38,30).",
             )
         return rounded
 

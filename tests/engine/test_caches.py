@@ -1,9 +1,13 @@
 """A cache never changes an answer."""
 
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from deltalake import convert_to_deltalake
 
 from pivot.engine import running
 from tests.support.compare import outcome
@@ -171,3 +175,25 @@ def test_heavy_queries_queue_and_a_cheap_one_does_not(start_server, monkeypatch)
         with fails_with("57014"):
             slow.result()
         assert queued.result() == 60
+
+
+def test_a_file_written_again_under_its_name_is_not_served_from_a_copy(start_server, tmp_path):
+    folder = tmp_path / "lake" / "t"
+
+    def write(numbers):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        pq.write_table(pa.table({"n": numbers}), folder / "part-0.parquet")
+        convert_to_deltalake(folder)
+
+    write([1, 2])
+    (tmp_path / "sources.yaml").write_text(
+        f"{{version: 1, sources: [{{name: main, uri: {folder.parent}, template: '{{table}}'}}]}}"
+    )
+    lake = {"kind": "sources", "file": str(tmp_path / "sources.yaml"), "default": True}
+    with start_server(datastores={"lake": lake}).connect() as db:
+        db.execute("WARM t")
+        assert (value(db, "SELECT sum(n) FROM t"), source_of(db, "SELECT sum(n) FROM t")) == (3, "hot copy")
+        write([10, 20, 30])
+        db.execute("REFRESH")
+        assert value(db, "SELECT sum(n) FROM t") == 60

@@ -23,11 +23,16 @@ def identity(column: Column) -> Hashable:
     return column.stored or column.name, column.type
 
 
+def file_identity(file: DataFile) -> Hashable:
+    """Another engine may write other rows under a name that it has used before."""
+    return file, file.size, file.written_at
+
+
 @dataclass(frozen=True, eq=False)
 class Copy:
     database: str
     columns: Mapping[Hashable, int]  # by identity()
-    files: Mapping[DataFile, int]  # the number in each row's `file`
+    files: Mapping[Hashable, int]  # by file_identity(): the number in each row's `file`
     rows: int
     bytes: int
 
@@ -61,15 +66,16 @@ class Copier:
     ) -> Copy:
         """Files that `extending` has are taken from it, and the rest from Parquet."""
         kept = {} if extending is None else extending.files
-        files = {file: kept[file] for index in indexes if (file := snapshot.files[index]) in kept}
+        wanted = {index: file_identity(snapshot.files[index]) for index in indexes}
+        files = {file: kept[file] for file in wanted.values() if file in kept}
         first_new = max(kept.values(), default=-1) + 1
-        new = [index for index in indexes if snapshot.files[index] not in files]
+        new = [index for index, file in wanted.items() if file not in files]
         source = self._scanner.scan(snapshot, new, [column.name for column in columns], row_identity=True)
         aliases = ", ".join(f"c{n}" for n in range(len(columns)))
         sql = f"SELECT {aliases}, file + {first_new} AS file FROM {source.sql} AS t({aliases}, file)"
         if extending:
             sql = f"{extending.select(columns, set(kept.values()) - set(files.values()), 'file')} UNION ALL {sql}"
-        files |= {snapshot.files[index]: first_new + index for index in new}
+        files |= {wanted[index]: first_new + index for index in new}
 
         self.free_unused(cursor)
         database, used_before = f"hot_{next(self._numbers)}", _table_bytes(cursor)

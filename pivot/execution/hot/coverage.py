@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from pivot.execution.hot.copies import Copy
+from pivot.execution.hot.copies import Copy, file_identity
 from pivot.model.snapshot import Snapshot
 
 # What a file costs to open, as the number of rows that could be read in that time.
@@ -45,5 +45,6 @@ class Copies:
 
 
 def _coverage(copy: Copy, snapshot: Snapshot) -> Coverage:
-    held = {number: index for index, file in enumerate(snapshot.files) if (number := copy.files.get(file)) is not None}
+    numbers = (copy.files.get(file_identity(file)) for file in snapshot.files)
+    held = {number: index for index, number in enumerate(numbers) if number is not None}
     return Coverage(frozenset(held.values()), tuple(number for number in copy.files.values() if number not in held))
