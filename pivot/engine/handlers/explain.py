@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from pivot.engine.binding import BoundQuery, TableScan, bind
 from pivot.engine.handlers.prepared import call_of
 from pivot.engine.handlers.registry import Call, Description, describe, describes, handles, run
+from pivot.engine.offload import Job, Placement, is_forced, offloaded, place
 from pivot.engine.results import Outcome, listed
 from pivot.engine.running import cursor_for
 from pivot.engine.shortcuts import known_answer
@@ -40,14 +42,25 @@ def explain(call: Call[st.Explain]) -> Outcome:
         inner = call_of(Call(session, statement.statement))
     started = time.perf_counter()
     plan, is_query = _plan_of(inner), isinstance(inner.statement, st.Query)
-    if isinstance(inner.statement, st.Query) and (known := known_answer(session, inner.statement, plan, inner.values)):
-        planned = time.perf_counter()
+    known, placement = None, Placement("only SELECT is sent to the cluster") if session.engine.cluster else None
+    if isinstance(inner.statement, st.Query):
+        known = None if is_forced(session, plan) else known_answer(session, inner.statement, plan, inner.values)
+        placement = placement and Placement("it reads no file") if known else place(session, plan, inner.values)
+    planned = time.perf_counter()
+    scans: Sequence[TableScan]
+    root: Node
+    if known:
         scans, root = [known.scan] if known.scan else [], {"Node Type": "Result"}
+    elif placement and placement.job and (remote := _on_cluster(session, placement.job, statement)):
+        scans, root = placement.job.scans, remote
     else:
+        placement = Placement("the cluster failed") if placement and placement.job else placement
         query = bind(session, plan, inner.values)
         planned = time.perf_counter()
         scans, root = query.scans, _operators(session, query, profiled=statement.analyze and is_query)
     report: Node = {"Scans": list(_scans(scans, statement.verbose)), "Plan": root}
+    if placement:
+        report |= {"Runs On": "cluster" if placement.job else "this server", "Reason": placement.reason}
     if statement.analyze:
         if not is_query:
             outcome = run(inner)
@@ -72,6 +85,19 @@ def _plan_of(call: Call[st.Statement]) -> Plan:
     if not isinstance(statement, st.Query):
         raise unsupported("EXPLAIN of this kind of statement")
     return session.engine.plans.query(session, statement, call.types, call.values)
+
+
+def _on_cluster(session: Session, job: Job, statement: st.Explain) -> Node | None:
+    """None if it was run for ANALYZE, and is to run locally instead."""
+    node: Node = {"Node Type": "Cluster Query"} | ({"Spark SQL": job.sql} if statement.verbose else {})
+    if not statement.analyze:
+        return node
+    started = time.perf_counter()
+    if (outcome := offloaded(session, job)) is None:
+        return None
+    with closing(outcome):
+        rows = sum(batch.num_rows for batch in outcome.batches())
+    return node | {"Actual Rows": rows, "Actual Time": round((time.perf_counter() - started) * 1000, 3)}
 
 
 def _operators(session: Session, query: BoundQuery, *, profiled: bool) -> Node:
@@ -114,6 +140,8 @@ def _nodes(operator: Mapping[str, Any]) -> Iterator[Node]:
 
 
 def _lines(report: Node) -> Iterator[str]:
+    if "Runs On" in report:
+        yield f"Runs on {'the cluster' if report['Runs On'] == 'cluster' else 'this server'}: {report['Reason']}"
     for scan in report["Scans"]:
         yield (
             f"Scan {scan['Relation Name']}: {scan['Files Read']} of {scan['Files Held']} files"
@@ -135,5 +163,7 @@ def _tree(node: Node, depth: int) -> Iterator[str]:
     if "Actual Rows" in node:
         line += f" (actual time={node['Actual Time']:.3f} rows={node['Actual Rows']})"
     yield line
+    if "Spark SQL" in node:
+        yield f"  Spark SQL: {node['Spark SQL']}"
     for child in node.get("Plans", ()):
         yield from _tree(child, depth + 1)

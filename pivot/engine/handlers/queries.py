@@ -2,6 +2,7 @@
 
 from pivot.engine.binding import bind
 from pivot.engine.handlers.registry import Call, Description, describes, handles
+from pivot.engine.offload import is_forced, offloaded, place
 from pivot.engine.results import Outcome, listed
 from pivot.engine.running import stream
 from pivot.engine.shortcuts import known_answer
@@ -23,13 +24,16 @@ def query(call: Call[st.Query]) -> Outcome:
     session = call.session
     plan = session.engine.plans.query(session, call.statement, call.types, call.values)
     results = session.engine.results
-    key = results.key(session, plan, call.values)
+    forced = is_forced(session, plan)
+    key = None if forced else results.key(session, plan, call.values)
     if key and (cached := results.get(key)):
         return cached
-    if known := known_answer(session, call.statement, plan, call.values):
+    if not forced and (known := known_answer(session, call.statement, plan, call.values)):
         rows = Outcome("SELECT {}", plan.columns, [known.row])
     else:
-        rows = stream(session, bind(session, plan, call.values))
+        placement = place(session, plan, call.values)
+        remote = offloaded(session, placement.job) if placement and placement.job else None
+        rows = remote or stream(session, bind(session, plan, call.values))
     return results.keeping(key, rows) if key else rows
 
 

@@ -132,15 +132,16 @@ class _Run:
     def __init__(self, cluster: Cluster, sql: str, reads: Sequence[Read]) -> None:
         self.results: queue.Queue[pa.RecordBatch | PivotError | None] = queue.Queue(2)  # None ends a whole result
         self._cluster = cluster
-        self._plans = [*map(_view, reads), proto.Plan(root=proto.Relation(sql=proto.SQL(query=sql)))]
+        self._sql = sql
+        self._reads = reads
         self._session = str(uuid.uuid4())
         self._abandoned = threading.Event()
-        self._stream: Any = None
+        self._streams: list[Any] = []
 
     def abandon(self) -> None:
         self._abandoned.set()
-        if self._stream is not None:
-            self._stream.cancel()
+        for stream in self._streams:
+            stream.cancel()
 
     def work(self) -> None:
         try:
@@ -151,21 +152,41 @@ class _Run:
         except grpc.RpcError as error:
             if not self._abandoned.is_set():
                 self._hand_over(self._cluster.failure(error))
+        except PivotError as error:
+            self._hand_over(error)
         except Exception as error:
             log.exception("the cluster's answer could not be read")
             self._hand_over(PivotError(SqlState.IO_ERROR, f"the cluster's answer could not be read: {error}"))
         self._release()
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        for plan in self._plans:
-            if self._abandoned.is_set():
-                return
-            self._stream = self._cluster.call("ExecutePlan", self._session, None, plan=plan)
-            if self._abandoned.is_set():
-                self._stream.cancel()
-            for response in self._stream:
-                if plan is self._plans[-1] and response.HasField("arrow_batch"):
-                    yield from pa.ipc.open_stream(response.arrow_batch.data)
+        for read in self._reads:
+            list(self._execute(_view(read)))
+        batches = self._execute(_query(self._sql))
+        first = next(batches, None)
+        self._require_all_files()
+        if first is not None:
+            yield first
+            yield from batches
+
+    def _require_all_files(self) -> None:
+        """Sail takes a missing file for an empty folder. By now the query has listed its own, so no loss is missed."""
+        if not self._reads:
+            return
+        counts = " UNION ALL ".join(f"SELECT count(*) FROM {read.view}" for read in self._reads)
+        found = sum(count for batch in self._execute(_query(counts)) for count in batch.column(0).to_pylist())
+        if found != (expected := sum(read.rows for read in self._reads)):
+            message = f"the cluster failed: it finds {found:,} of the {expected:,} rows in the query's files"
+            raise PivotError(SqlState.IO_ERROR, message, hint="It must see each file under the same path as Pivot.")
+
+    def _execute(self, plan: proto.Plan) -> Iterator[pa.RecordBatch]:
+        stream = self._cluster.call("ExecutePlan", self._session, None, plan=plan)
+        self._streams.append(stream)
+        if self._abandoned.is_set():
+            stream.cancel()
+        for response in stream:
+            if response.HasField("arrow_batch"):
+                yield from pa.ipc.open_stream(response.arrow_batch.data)
 
     def _hand_over(self, item: pa.RecordBatch | PivotError | None) -> None:
         while not self._abandoned.is_set():
@@ -187,3 +208,7 @@ def _view(read: Read) -> proto.Plan:
     relation = proto.Relation(read=proto.Read(data_source=source))
     view = proto.CreateDataFrameViewCommand(input=relation, name=read.view, replace=True)
     return proto.Plan(command=proto.Command(create_dataframe_view=view))
+
+
+def _query(sql: str) -> proto.Plan:
+    return proto.Plan(root=proto.Relation(sql=proto.SQL(query=sql)))

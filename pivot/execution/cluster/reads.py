@@ -22,6 +22,7 @@ class Read(NamedTuple):
     view: str
     schema: str
     paths: Sequence[str]
+    rows: int
 
 
 def reads_of(
@@ -32,17 +33,18 @@ def reads_of(
     by_name = {column.name: column for column in definition.columns}
     columns = {by_name[name].key: _type_of(by_name[name]) for name in names}
     declared = {by_name[name].key for name in definition.partition_by}
-    groups: dict[tuple[tuple[str, Scalar | None], ...], list[str]] = defaultdict(list)
+    groups: dict[tuple[tuple[str, Scalar | None], ...], list[DataFile]] = defaultdict(list)
     for file in files:
         fixed = tuple((key, file.partition.get(key)) for key in columns if key in declared or key in file.partition)
-        groups[fixed].append(file.path)
+        groups[fixed].append(file)
     if len(groups) > _MOST_PARTITIONS:
         raise Untranslatable(f"it reads the partition column of more than {_MOST_PARTITIONS} partitions")
     reads, selects = [], []
-    for number, (fixed, paths) in enumerate(groups.items()):
+    for number, (fixed, members) in enumerate(groups.items()):
         known = dict(fixed)
         stored = [f"{quoted(key)} {spark_name(type_)}" for key, type_ in columns.items() if key not in known]
-        reads.append(Read(f"{prefix}_{number}", ", ".join(stored) or "pivot_no_column INT", paths))
+        paths, rows = [file.path for file in members], sum(file.rows or 0 for file in members)
+        reads.append(Read(f"{prefix}_{number}", ", ".join(stored) or "pivot_no_column INT", paths, rows))
         items = [literal(known[key], type_).sql if key in known else quoted(key) for key, type_ in columns.items()]
         selects.append(f"{_select(items)} FROM {reads[-1].view}")
     nothing = f"{_select([literal(None, type_).sql for type_ in columns.values()])} WHERE FALSE"
@@ -61,6 +63,8 @@ def _require_plain(snapshot: Snapshot, files: Sequence[DataFile]) -> None:
         raise Untranslatable("two of its columns differ only in case")
     if any(file.deletes for file in files):
         raise Untranslatable("it has deleted rows that are not yet compacted away")
+    if any(file.rows is None for file in files):
+        raise Untranslatable("one of its files has no row count")
     if any(_UNSAFE_PATH.search(file.path) for file in files):
         raise Untranslatable("the cluster would take the path of one of its files as a pattern")
 

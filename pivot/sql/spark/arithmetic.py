@@ -119,19 +119,22 @@ def truncated(value: Typed) -> Typed:
     return forced(f"{value.sql} - {fraction}", whole)
 
 
-def exact_quotient(dividend: Typed, divisor: Typed) -> Typed:
-    """Of a division known to come out even within 18 decimals, by a divisor that is not zero.
+def quotient(dividend: Typed, divisor: Typed, step: Typed) -> Typed:
+    """The dividend is first moved to the nearest multiple of `step`, so the division comes out even in 18 decimals.
 
     Each cluster picks its own scale for a quotient, so only whole numbers with whole quotients are divided.
     """
     places = scale(divisor.type)
-    first, second = unified([dividend, divisor])
-    rest = forced(f"{first.sql} % {second.sql}", first.type)
+    divisor = Typed(_divisor(dividend, divisor), divisor.type)
+    first, second, by = (cast(value, dividend.type).sql for value in (dividend, divisor, step))
+    by = f"nullif({by}, {literal(0, dividend.type).sql})"  # Sail fails on NULL % 0
+    rest = forced(f"{first} % {second}", dividend.type).sql
+    moved = f"{rest} + {rest} % {by} - ({rest} + {rest}) % {by}"
     units = _unscaled(divisor.sql, places)
-    whole = forced(f"{_unscaled(f'{first.sql} - {rest.sql}', places)} / {units}", numeric(19, 0))
-    fraction = forced(f"{_unscaled(rest.sql, places + BARE_NUMERIC_SCALE)} / {units}", numeric(18, 0))
+    whole = forced(f"{_unscaled(f'{first} - {rest}', places)} / {units}", numeric(19, 0))
+    fraction = forced(f"{_unscaled(moved, places + BARE_NUMERIC_SCALE)} / {units}", numeric(19, 0))
     unit = literal(Decimal(1).scaleb(-BARE_NUMERIC_SCALE), numeric(18, 18))
-    decimals = forced(f"{fraction.sql} * {unit.sql}", numeric(18, 18))
+    decimals = forced(f"{fraction.sql} * {unit.sql}", numeric(19, 18))
     return forced(f"{whole.sql} + {decimals.sql}", numeric(MAX_PRECISION, BARE_NUMERIC_SCALE))
 
 
@@ -152,4 +155,5 @@ def total(value: Typed, over: Callable[[str, str], str]) -> Typed:
     if whole_digits(value.type) + _DIGITS_OF_ROW_COUNT <= whole_digits(type_):
         return result
     # Sail's sum wraps round, so a rough one watches over it.
-    return guarded(result, f"abs({over('sum', cast(value, FLOAT8).sql)}) >= 1e{whole_digits(type_)}", _OVERFLOW)
+    rough = over("sum", f"{cast(value, FLOAT8).sql} * 1D")  # Sail refuses two aggregates that differ only by a cast
+    return guarded(result, f"abs({rough}) >= 1e{whole_digits(type_)}", _OVERFLOW)

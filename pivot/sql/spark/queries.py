@@ -109,7 +109,7 @@ class _Translator:
         for key, cut in _CUTS.items():
             if given := node.args.get(key):
                 only(given, "expression")
-                count = self._scalar(given.expression).constant
+                count = self._scalar.computed(given.expression).constant
                 if not isinstance(count, int) or not 0 <= count < _MOST_ROWS:
                     raise not_sent(f"a {key.upper()} that is not a constant below {_MOST_ROWS}")
                 select.set(key, cut(expression=exp.Literal.number(count)))

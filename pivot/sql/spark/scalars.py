@@ -28,6 +28,8 @@ Evaluate = Callable[[str], tuple[str, str | None]]
 
 # Operands are repeated in checks, so nesting multiplies an expression's length.
 _MOST_CHARACTERS = 200_000
+# The heart of the planner's division of numerics.
+_DIVISION = "decimal_division(a + a % step - (a + a) % step, b, 18)"
 _CONSTANT_PARTS = (
     *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Literal, exp.Null, exp.Boolean, exp.Placeholder),
     *(exp.Paren, exp.Neg, exp.Add, exp.Sub),
@@ -86,6 +88,11 @@ class Scalars:
             return literal(int(node.this), INT4)
         if not all(isinstance(part, _CONSTANT_PARTS) for part in node.walk()):
             return None
+        return self.computed(node)
+
+    def computed(self, node: exp.Expr) -> Typed:
+        if node.find(exp.Select):
+            raise not_sent("a subquery in LIMIT or OFFSET")
         type_name, text = self.evaluate(node.sql("duckdb"))
         return NULL if type_name == '"NULL"' else values.read_constant(text, values.spark_type(type_name))
 
@@ -130,7 +137,7 @@ class Scalars:
             case exp.Exists():
                 return Typed(f"(EXISTS ({self.subquery(node.this)[0]}))", BOOL)
             case exp.Subquery():
-                sql, (type_,) = self.subquery(node)
+                sql, (type_,) = self.subquery(_flattened(node))
                 return Typed(f"({sql})", type_)
             case exp.Window():
                 return self._window(node)
@@ -169,10 +176,9 @@ class Scalars:
             case exp.Anonymous() if name == "invoke":
                 function, *arguments = node.expressions
                 given = {key.name: self(part) for key, part in zip(function.expressions, arguments, strict=True)}
+                if function.this.sql("duckdb").lower() == _DIVISION:
+                    return arithmetic.quotient(*given.values())
                 return replace(self, bound={**self.bound, **given})(function.this)
-            # The planner's division has by then moved the dividend to a multiple of `step`.
-            case exp.Anonymous() if name == "decimal_division" and "step" in self.bound:
-                return arithmetic.exact_quotient(self(node.expressions[0]), self(node.expressions[1]))
             case exp.Anonymous() if name == "pivot_divide" and node.find_ancestor(exp.Case):
                 return values.failure(OUT_OF_REACH, "a division has operands with too many digits")
             case exp.Anonymous() if name == "pivot_fail":
@@ -306,3 +312,31 @@ def _as_day(value: Typed) -> Typed:
     if value.type == TIMESTAMP and isinstance(moment, datetime) and moment.time() == time.min:
         return literal(moment.date(), DATE)
     return value
+
+
+def _flattened(subquery: exp.Subquery) -> exp.Expr:
+    """An expression over aggregates as one SELECT, the only form in which Sail takes a correlated one."""
+    outer = subquery.this
+    source = outer.args["from_"].this if _has_only(outer, "expressions", "from_") and outer.args.get("from_") else None
+    if not isinstance(source, exp.Subquery) or not _has_only(source, "this"):
+        return subquery
+    inner, (item,) = source.this, outer.expressions
+    if not _has_only(inner, "expressions", "from_", "joins", "where") or item.find(exp.Select, exp.Window, exp.AggFunc):
+        return subquery
+    aggregates = {part.alias: part.unalias() for part in inner.expressions}
+    used = any(column.name in aggregates for column in item.find_all(exp.Column))
+    if not used or not all(isinstance(part, _AGGREGATES) for part in aggregates.values()):
+        return subquery
+
+    def inlined(part: exp.Expr) -> exp.Expr:
+        found: exp.Expr | None = aggregates.get(part.name) if isinstance(part, exp.Column) else None
+        return found.copy() if found else part
+
+    merged: exp.Expr = inner.copy()
+    replaced = item.transform(inlined)
+    merged.set("expressions", [replaced])
+    return merged
+
+
+def _has_only(node: exp.Expr, *known: str) -> bool:
+    return all(key in known for key, part in node.args.items() if part)

@@ -207,7 +207,7 @@ def unified(values: Sequence[Typed]) -> list[Typed]:
 
 def comparable(value: Typed) -> Typed:
     """Sail orders floats by their bits, so -0 is below 0 and there are two NaNs."""
-    if value.type not in (FLOAT4, FLOAT8):
+    if value.type not in (FLOAT4, FLOAT8) or value.constant or value.sql.startswith("abs("):
         return value
     zero, nan = literal(0.0, value.type).sql, literal(float("nan"), value.type).sql
     sql = f"(CASE WHEN isnan({value.sql}) THEN {nan} WHEN abs({value.sql}) = {zero} THEN {zero} ELSE {value.sql} END)"

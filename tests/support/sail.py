@@ -1,0 +1,57 @@
+"""Sail, a Spark Connect server that starts in a second, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import Server, stopping
+from tests.support.services import free_port, wait_until
+
+_NO_TELEMETRY = {f"SAIL_TELEMETRY__EXPORT_{kind}": "false" for kind in ("TRACES", "METRICS", "LOGS")}
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Sail:
+    def __init__(self, folder):
+        port = free_port()
+        self.uri = f"sc://127.0.0.1:{port}"
+        command = [Path(sys.executable).with_name("sail"), "spark", "server", "--ip", "127.0.0.1", "--port", str(port)]
+        with (folder / "sail.log").open("w") as log:
+            self.process = subprocess.Popen(command, cwd=folder, env=os.environ | _NO_TELEMETRY, stdout=log, stderr=log)
+        wait_until(lambda: is_listening(port), "Sail to listen")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def sail(tmp_path_factory):
+    with stopping(Sail(tmp_path_factory.mktemp("sail"))) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cluster_server(request, tmp_path_factory):
+    """A Pivot for which every scan is big. scripts/spark-check points it at Apache Spark instead."""
+    uri = os.environ.get("PIVOT_TEST_CLUSTER") or request.getfixturevalue("sail").uri
+    cluster = {"uri": uri, "min_scan_bytes": 1, "connect_timeout": "60s"}
+    with stopping(Server(tmp_path_factory.mktemp("clustered"), cluster=cluster, result_cache=0)) as running:
+        yield running
+
+
+def answer(connection, mode, sql, parameters=None):
+    """The columns' types and the rows as the text that a client is sent."""
+    connection.execute(f"SET cluster = {mode}")
+    result = connection.execute(sql, parameters).pgresult
+    columns = range(result.nfields)
+    rows = [tuple(result.get_value(row, column) for column in columns) for row in range(result.ntuples)]
+    return [(result.fname(column), result.ftype(column), result.fmod(column)) for column in columns], rows
