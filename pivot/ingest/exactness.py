@@ -16,14 +16,15 @@ from pivot.values.copy.target import Target
 _NOT_YEAR_FIRST = r"^\s*\d\d?[-/.]\d\d?[-/.]", "does not start with its year, so its day and month are in doubt"
 _TIME_OF_DAY = r"\d[ T][0:.]*[1-9][\d:.]*", "has a time of day, which a date would lose"
 _OFFSET = r":\d\d(\.\d+)? ?[-+][0:]*[1-9]", "has an offset from UTC, which its column would lose"
+_RELATIVE = r"(?i)now|today|tomorrow|yesterday", "would depend on when the file is loaded"
 _NUL = r"\x00", "holds a NUL character, which text cannot"
 _INTEGERS = ("int2", "int4", "int8")
 _TEXTS = ("text", "varchar", "bpchar")
 _LOSSES = {
     **dict.fromkeys(_TEXTS, (_NUL,)),
-    "date": (_NOT_YEAR_FIRST, _TIME_OF_DAY),
-    "timestamp": (_NOT_YEAR_FIRST, _OFFSET),
-    "timestamptz": (_NOT_YEAR_FIRST,),
+    "date": (_NOT_YEAR_FIRST, _RELATIVE, _TIME_OF_DAY),
+    "timestamp": (_NOT_YEAR_FIRST, _RELATIVE, _OFFSET),
+    "timestamptz": (_NOT_YEAR_FIRST, _RELATIVE),
 }
 
 

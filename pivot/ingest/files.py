@@ -9,14 +9,16 @@ import os
 import signal
 import sys
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Location, NotFoundError, ObjectInfo, Storage
 
 _PIECE_BYTES = 16 << 20
+_ASIDE = ".pivot-moving-"  # and a version: the folder where a file is checked before it is deleted
 NOTE_SUFFIX = ".error.txt"
 _LONGEST_NAME = 255 - len(NOTE_SUFFIX)  # in bytes, on most file systems
 
@@ -36,8 +38,9 @@ class Copy:
 
 
 class Digests:
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: bytes, volume: Location) -> None:
         self._key = key
+        self._volume = volume
 
     def of(self, *parts: object) -> str:
         return hmac.digest(self._key, "\0".join(map(str, parts)).encode(errors="surrogateescape"), "sha256")[:12].hex()
@@ -45,7 +48,9 @@ class Digests:
     def file(self, info: ObjectInfo) -> File:
         # A bucket's listing and its HEAD give the time to different precisions, so there the ETag stands for it.
         stamp = info.etag.strip('"') if info.etag else info.modified
-        return File(self.of(info.location), self.of(info.location, info.size, stamp), info.size, info.location)
+        # By its path in the volume, so that a volume which is moved or restored elsewhere is not loaded again.
+        path = info.location.relative_to(self._volume) if self._volume.contains(info.location) else info.location
+        return File(self.of(path), self.of(path, info.size, stamp), info.size, info.location)
 
 
 class Files:
@@ -85,8 +90,39 @@ class Files:
             self._storage.put_file(copy.path, target)
         finally:
             copy.path.unlink(missing_ok=True)
-        if self._is_current(file):
+        if not self._is_current(file):
+            return
+        if not file.location.is_local:
             self._storage.delete(file.location)
+            return
+        # Whatever has the name by now is first taken out of writers' reach, and only then checked.
+        aside = file.location.parent / (_ASIDE + file.version) / file.location.name
+        with suppress(FileNotFoundError):
+            aside.parent.path.mkdir(exist_ok=True)
+            file.location.path.rename(aside.path)
+        self._settle(aside)
+
+    def recover(self, folder: Location, versions: Collection[str]) -> None:
+        """Settle the files that an interrupted `relocate` of these versions left aside."""
+        if folder.is_local:
+            asides = {_ASIDE + version for version in versions}
+            for info in self._storage.list(folder):
+                if info.location.parent.name in asides:
+                    self._settle(info.location)
+
+    def _settle(self, aside: Location) -> None:
+        """Delete it if it is the version that was copied, and else put it back."""
+        home = aside.parent.parent / aside.name
+        with suppress(NotFoundError):
+            is_whole = is_at_rest(aside.path)  # asked first, so that a writer cannot finish unseen between the two
+            version = self._digests.file(replace(self._storage.head(aside), location=home)).version
+            if not is_whole or aside.parent.name != _ASIDE + version:
+                names = (home.name, _marked(home.name, version[:12]))
+                if not any(_put_back(aside.path, home.path.with_name(name)) for name in names):
+                    raise PivotError(SqlState.IO_ERROR, "a file that was replaced as it was moved cannot be put back")
+            self._storage.delete(aside)
+        with suppress(OSError):
+            aside.parent.path.rmdir()
 
     def _is_free_for(self, file: File, copy: Copy, target: Location) -> bool:
         try:
@@ -106,6 +142,17 @@ class Files:
             )
         except NotFoundError:
             return False
+
+
+def _put_back(path: Path, name: Path) -> bool:
+    """False if another file has the name. The old name may be left too."""
+    try:
+        os.link(path, name, follow_symlinks=False)
+    except OSError:  # the name is taken, or this file cannot have hard links
+        if os.path.lexists(name):
+            return os.path.samestat(path.lstat(), name.lstat())
+        path.rename(name)
+    return True
 
 
 def _marked(name: str, mark: str) -> str:

@@ -55,9 +55,17 @@ class BadFileError(Exception):
         self.note: dict[str, Any] = {
             "line": int(line[1]) if line else None,
             "cause": error.message[line.end() if line else 0 :][:_MOST_NOTED],
-            "hint": error.hint and error.hint[:_MOST_NOTED],
+            "hint": error.hint and _for_a_rule(error.hint)[:_MOST_NOTED],
             "condition": error.sqlstate.name.lower(),
         }
+
+
+def _for_a_rule(hint: str) -> str:
+    """read_csv's hints name its options as SQL does. A rule has them under `csv`, all but `types`."""
+    hint = re.sub(r", or keep the text with types => .*", ".", hint, flags=re.DOTALL)
+    if not re.search(r"\b(?:[Gg]ive|Add) (?:\w+ =>|\w+, )", hint):
+        return hint
+    return f"{hint.replace(' => ', ': ')} These options go under promote.csv in the rule."
 
 
 class TableReader:
@@ -102,6 +110,8 @@ class TableReader:
         names = [name for name in table.names if name in table.named]
         header = f"line {table.layout.skip + 1} of the file: "
         columns = self._matched(names, header)
+        if table.layout.title is not None:
+            self._require_only_titles(table, header)
         types = [column.type if column.type.name in _READ_BY_CSV else TEXT for column in columns]
         options = self._csv.model_copy(update={"types": dict(zip(names, types, strict=True))})
         source = open_csv(workspace, [file], options)
@@ -109,6 +119,14 @@ class TableReader:
             raise bad_format(f"{header}a column has values but no name", "Name it in the header.")
         with _placing(lambda row: f"line {next(islice(table.rows(), row - 1, None)).line}"):
             yield from self._converted(workspace, source, source.columns, columns)
+
+    def _require_only_titles(self, table: CsvTable, where: str) -> None:
+        """A short table on top of a wider one passes for its title, and its rows would be left out."""
+        lines = islice(table.text.lines(errors="replace"), table.layout.skip)
+        rows = [[cell for cell in row if cell.strip()] for row in table.layout.dialect.reader(lines, strict=False)]
+        for row in [row for row in rows if row][:-1]:
+            if all(_loose(cell) in self._by_loose_name for cell in row):
+                raise bad_format(f"{where}a second header follows other rows", "Send each table in a file of its own.")
 
     def _converted(
         self, workspace: Workspace, source: FileSource, fields: Sequence[Field], columns: Sequence[Column]

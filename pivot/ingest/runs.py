@@ -65,6 +65,8 @@ class Run:
         with suppress(BatchLostError):
             try:
                 with self._keeping_lease(), self._session() as (session, files):
+                    if self._present is None:
+                        files.recover(self._rule.place.folder, self._batch.files.values())
                     for step, action in self._remaining():
                         self._act(session, files, action)
                         self._save(done=[*self._batch.done, step], detail=None)

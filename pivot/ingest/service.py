@@ -61,7 +61,7 @@ class Ingest:
     def watched(self, rule: StoredRule) -> Watched:
         """Raises if the rule's volumes are not declared on this server."""
         place = self.volumes.place(rule.shown.spec, rule.shown.outputs)
-        digests = Digests(self.registry.digest_key())
+        digests = Digests(self.registry.digest_key(), place.volume.location)
         return Watched(self.engine, rule.name, rule.id, rule.shown, place, self.ledger(rule), digests)
 
     def rules_changed(self) -> None:

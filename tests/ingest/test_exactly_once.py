@@ -3,12 +3,14 @@
 import gzip
 import os
 import random
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import pytest
 from deltalake import DeltaTable
@@ -60,6 +62,64 @@ def test_a_crash_after_any_write_loses_and_repeats_nothing(bench, answered):
         if dying.left > 0:
             break
     assert writes > 10
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.parametrize(("before", "after"), [([2], []), ([], [3]), ([2], [3])])
+def test_a_local_file_sent_again_as_it_is_moved_is_loaded(bench, monkeypatch, before, after, crashes):
+    bench.apply(actions=SORTING)
+    bench.drop("a.csv", orders(1))
+    rename = Path.rename
+
+    def amid_uploads(path, target):
+        monkeypatch.setattr(Path, "rename", rename)
+        for id_ in before:
+            bench.drop("a.csv", orders(id_))
+        rename(path, target)
+        for id_ in after:
+            bench.drop("a.csv", orders(id_))
+        if crashes:
+            raise StorageError("dead")
+
+    monkeypatch.setattr(Path, "rename", amid_uploads)
+    bench.poll()
+    bench.restart()
+    bench.poll(4)
+    assert bench.ids() == [1, *before, *after]
+    assert sorted(bench.read(f"done/{name}") for name in bench.names("done")) == [orders(n) for n in bench.ids()]
+    assert not list((bench.root / "in").path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whether a writer has a file open")
+def test_a_local_file_opened_as_it_is_moved_keeps_what_is_then_written(bench, monkeypatch):
+    bench.apply(actions=SORTING)
+    bench.drop("a.csv", orders(1))
+    rename, writers = Path.rename, []
+
+    def once_opened(path, target):
+        writers.append(path.open("r+b"))
+        rename(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", once_opened)
+        bench.poll()
+    with writers[0] as writer:
+        writer.write(orders(2))
+    bench.poll()
+    assert (bench.ids(), bench.names("in")) == ([1, 2], [])
+
+
+def test_a_volume_restored_elsewhere_is_not_loaded_again(open_bench, bucket, tmp_path):
+    first = open_bench("first", **bucket_keys(bucket, location=str(tmp_path / "old")))
+    first.sql(ORDERS)
+    first.apply()
+    first.drop("a.csv", orders(1))
+    first.poll()
+    second = open_bench("second", **bucket_keys(bucket, location=str(tmp_path / "new")))
+    second.drop("a.csv", orders(1))
+    second.drop("b.csv", orders(2))
+    second.poll()
+    assert second.ids() == [1, 2]
 
 
 class Stall:
