@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pivot.datastores.delta.log import DamagedError, Entry, Json, Log
 from pivot.datastores.delta.schema import decode_field, encode_field
+from pivot.datastores.delta.table_log import LOG_FOLDER
 from pivot.model.catalog import Catalog, DroppedTable, SchemaEntry, TableEntry, ViewEntry, ViewSource
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import MAIN_SCHEMA
@@ -56,8 +57,19 @@ class CatalogLog(Log[CatalogEntry]):
             raise DamagedError(self.folder, f"the entry of version {version} is missing")
         return entry
 
+    def newest_or_vacant(self) -> CatalogEntry | None:
+        """None where a datastore may be made, which is never inside a Delta table."""
+        entry = self.newest()
+        if entry is None and self.storage.list(self._root / LOG_FOLDER, recursive=False):
+            raise PivotError(
+                SqlState.WRONG_OBJECT_TYPE,
+                f'"{self._root}" is a Delta table, not a Pivot datastore',
+                hint='To read it, name it as a uri in the file of a datastore of the kind "sources".',
+            )
+        return entry
+
     def newest_or_first(self, now: float) -> CatalogEntry:
-        while (entry := self.newest()) is None:
+        while (entry := self.newest_or_vacant()) is None:
             catalog = Catalog({MAIN_SCHEMA: SchemaEntry(MAIN_SCHEMA)})
             self.write(0, encode_catalog(CatalogEntry(0, str(uuid.uuid4()), (), now, str(uuid.uuid4()), catalog)))
         return entry

@@ -30,7 +30,7 @@ from pivot.model.catalog import (
 from pivot.model.clock import Clock
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.snapshot import AsOf, DataFile, Snapshot, TableDefinition
-from pivot.storage import Location, Storage, StorageError
+from pivot.storage import Location, Storage, StorageError, UncertainWriteError
 from pivot.storage.scratch import ScratchDirectory
 
 
@@ -39,7 +39,10 @@ class DeltaDatastore:
 
     kind = "pivot"
 
-    def __init__(self, name: str, location: Location, storage: Storage, clock: Clock) -> None:
+    def __init__(
+        self, name: str, location: Location, storage: Storage, clock: Clock, spill_directory: Path | None = None
+    ) -> None:
+        """A bucket's new files are written in `spill_directory`, or the system's temporary folder, then sent."""
         self.name = name
         self.root = location.resolved()
         self.location = str(self.root)
@@ -47,11 +50,11 @@ class DeltaDatastore:
         self._clock = clock
         with ExitStack() as opened:
             if self.root.is_local:
-                CatalogLog(storage, self.root).newest()  # refuses a newer format before anything is touched
+                CatalogLog(storage, self.root).newest_or_vacant()  # any refusal comes before anything is touched
                 storage.make_folder(self.root / OWN_FOLDER)
                 opened.callback(lock_directory(self.root.path).release)
             self.logs = Logs(storage, self.root, clock)
-            self.staging_directory = opened.enter_context(closing(self._claim_staging())).path
+            self.staging_directory = opened.enter_context(closing(self._claim_staging(spill_directory))).path
             self.committer = Committer(self.logs)
             self._checkpointer = Checkpointer()
             opened.callback(self._checkpointer.close)
@@ -115,7 +118,10 @@ class DeltaDatastore:
         size = written.local_path.stat().st_size
         add = add_action(name, size, written.rows, written.partition, written.bounds, table_format, now)
         file = data_file(FileRecord(add, Custody.STAGED), table, table_format, self.storage)
-        self.storage.put_file(written.local_path, table / name)
+        try:
+            self.storage.put_file(written.local_path, table / name)
+        except UncertainWriteError as error:  # no log will name it, so the statement has certainly failed
+            raise StorageError(f'could not write "{table / name}": {error.cause}') from None
         return file
 
     def adopt(self, snapshot: Snapshot, files: Sequence[DataFile]) -> tuple[DataFile, ...]:
@@ -172,8 +178,11 @@ class DeltaDatastore:
             )
         return file
 
-    def _claim_staging(self) -> ScratchDirectory:
-        parent = self.root.path / OWN_FOLDER / "staging" if self.root.is_local else Path(tempfile.gettempdir())
+    def _claim_staging(self, spill_directory: Path | None) -> ScratchDirectory:
+        if self.root.is_local:
+            parent = self.root.path / OWN_FOLDER / "staging"
+        else:
+            parent = spill_directory or Path(tempfile.gettempdir())
         try:
             return ScratchDirectory(parent)
         except OSError as error:
