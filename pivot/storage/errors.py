@@ -1,5 +1,8 @@
 """What a storage call can raise. The class says what is known about the object afterwards."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.location import Location
 
@@ -12,8 +15,9 @@ class StorageError(PivotError):
 
 
 class NotFoundError(StorageError):
-    def __init__(self, location: Location) -> None:
-        super().__init__(f'"{location}" does not exist', SqlState.UNDEFINED_FILE)
+    def __init__(self, location: Location, hint: str | None = None) -> None:
+        super().__init__(f'"{location}" does not exist', SqlState.UNDEFINED_FILE, hint=hint)
+        self.location = location
 
 
 class AlreadyExistsError(StorageError):
@@ -36,3 +40,13 @@ class RefusedError(StorageError):
 
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message, SqlState.INSUFFICIENT_PRIVILEGE, hint=hint)
+
+
+@contextmanager
+def reading_table_file() -> Iterator[None]:
+    """A file that a table names should be there, so its absence gets a cause and a cure."""
+    try:
+        yield
+    except NotFoundError as error:
+        hint = "If the table has changed and been vacuumed since, REFRESH and try again. If not, restore the file."
+        raise NotFoundError(error.location, hint) from None

@@ -1,13 +1,16 @@
 """Bucket objects as DuckDB names and reads them.
 
 A table's file never changes, so its *scan path* carries all that opening it needs, and costs no request:
-`s3://~SIZE~TABLE~bucket/key`. TABLE numbers the table whose vended credentials apply, and is empty if it has none.
+`s3://~SIZE~TABLE~WRITTEN~bucket/key`. TABLE numbers the table whose vended credentials apply, and is empty if it has
+none. WRITTEN is when the file joined its table: a key can be overwritten and adopted anew, and caches must not
+take the new file for the old.
 No bucket's name starts with `~`, so Location.parse refuses such a path from a user.
 """
 
 import re
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from pivot.model.errors import SqlState
@@ -15,10 +18,10 @@ from pivot.model.location import Location
 from pivot.storage.bucket import Bucket
 from pivot.storage.buckets import Buckets
 from pivot.storage.disk_cache import DiskCache
-from pivot.storage.errors import StorageError
+from pivot.storage.errors import StorageError, reading_table_file
 from pivot.storage.vending import Lease
 
-_SCAN_MARK = re.compile(r"(?<=(?:s3|gs)://)~([0-9]+)~([0-9]*)~")
+_SCAN_MARK = re.compile(r"(?<=(?:s3|gs)://)~([0-9]+)~([0-9]*)~(-?[0-9]+)~")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +30,10 @@ class RemoteFile:
 
     location: Location
     size: int
-    version: str  # empty for a table's file
+    version: str
     etag: str | None
     buckets: Buckets
+    of_table: bool = False
 
 
 class RemoteFiles:
@@ -54,15 +58,16 @@ class RemoteFiles:
             lambda: self._leases[self._table_numbers[table_id]] if table_id in self._table_numbers else {}
         )
 
-    def scan_path(self, path: str, size: int, table_id: str) -> str:
-        return path.replace("://", f"://~{size}~{self._table_numbers.get(table_id, '')}~", 1)
+    def scan_path(self, path: str, size: int, table_id: str, written_at: float) -> str:
+        mark = f"~{size}~{self._table_numbers.get(table_id, '')}~{round(written_at * 1000)}~"
+        return path.replace("://", f"://{mark}", 1)
 
     def open(self, path: str) -> RemoteFile:
         if mark := _SCAN_MARK.match(path, len("s3://")):
             bucket, _, key = path[mark.end() :].partition("/")
             number = int(mark[2]) if mark[2] else None
             buckets = self._buckets if number is None else self._buckets.with_leases(lambda: self._leases[number])
-            return RemoteFile(Location(path[:2], bucket, key), int(mark[1]), "", None, buckets)
+            return RemoteFile(Location(path[:2], bucket, key), int(mark[1]), mark[3], None, buckets, of_table=True)
         info = self._buckets.head(Location.parse(path))
         return RemoteFile(info.location, info.size, f"{info.etag} {info.modified}", info.etag, self._buckets)
 
@@ -73,12 +78,13 @@ class RemoteFiles:
             def request(bucket: Bucket) -> bytes:
                 return bucket.read_range(file.location, start, end - start, file.etag)
 
-            data = file.buckets.call(file.location, request)
+            with reading_table_file() if file.of_table else nullcontext():
+                data = file.buckets.call(file.location, request)
             if len(data) != end - start:
                 raise StorageError(f'"{file.location}" is shorter than its {file.size} bytes', SqlState.DATA_CORRUPTED)
             return data
 
-        if self._cache is None or (file.version and not file.etag):  # a time alone could hide a change
+        if self._cache is None or not (file.of_table or file.etag):  # a time alone could hide a change
             return fetch(start, end)
         version = f"{self._endpoint(file.location)}\n{file.location}\n{file.size}\n{file.version}"
         return self._cache.read(version, file.size, start, end, fetch)

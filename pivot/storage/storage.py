@@ -136,9 +136,9 @@ class Storage:
         view._buckets = self._files.buckets_for(table_id)
         return view
 
-    def scan_path(self, path: str, size: int, table_id: str) -> str:
+    def scan_path(self, path: str, size: int, table_id: str, written_at: float = 0.0) -> str:
         """What to hand DuckDB for a table's file, which never changes. It is never taken for a glob."""
-        return globs.escape(path) if path.startswith("/") else self._files.scan_path(path, size, table_id)
+        return globs.escape(path) if path.startswith("/") else self._files.scan_path(path, size, table_id, written_at)
 
     def file_path(self, location: Location) -> str:
         """What to hand DuckDB for any other file, which may have changed since it was last read."""

@@ -13,7 +13,12 @@ from pivot.model.snapshot import Bounds, Bucket, DataFile, Scalar
 
 
 def data_file(
-    entry: Entry, path: str, schema: TableSchema, spec: Sequence[Transformed], deletes: tuple[Deletes, ...]
+    entry: Entry,
+    path: str,
+    schema: TableSchema,
+    spec: Sequence[Transformed],
+    deletes: tuple[Deletes, ...],
+    written_at: float,
 ) -> DataFile:
     partition: dict[str, Scalar | None] = {}
     buckets: dict[str, Bucket] = {}
@@ -27,7 +32,7 @@ def data_file(
         elif value is not None and (function := transforms.bucket_function(field.transform, column.type)):
             buckets[column.key] = Bucket(function, value)
     bounds = _EntryBounds(entry, schema, spec)
-    return DataFile(path, entry.size, entry.rows, partition, bounds, deletes, buckets=buckets)
+    return DataFile(path, entry.size, entry.rows, partition, bounds, deletes, written_at, buckets=buckets)
 
 
 class _EntryBounds(Mapping[str, Bounds]):

@@ -31,6 +31,7 @@ class _Id(IntEnum):
     """The specification's field ids. The fields' names have changed over time."""
 
     STATUS = 0
+    SNAPSHOT_ID = 1
     DATA_FILE = 2
     SEQUENCE_NUMBER = 3
     FILE_PATH = 100
@@ -50,6 +51,7 @@ class _Id(IntEnum):
     CONTENT_SIZE = 145
     MANIFEST_PATH = 500
     MANIFEST_SPEC_ID = 502
+    MANIFEST_SNAPSHOT_ID = 503
     MANIFEST_ADDED_FILES = 504
     MANIFEST_EXISTING_FILES = 505
     MANIFEST_SEQUENCE_NUMBER = 515
@@ -61,6 +63,7 @@ class Manifest(NamedTuple):
     spec_id: int | None = None
     sequence_number: int = 0
     live_files: int | None = None
+    added_by: int | None = None  # a snapshot's id
 
 
 class Entry(NamedTuple):
@@ -80,6 +83,7 @@ class Entry(NamedTuple):
     equality_ids: tuple[int, ...]
     referenced_path: str | None
     blob: tuple[int, int] | None  # a deletion vector's offset and length
+    added_by: int | None  # a snapshot's id
 
 
 def list_manifests(access: TableAccess, snapshot: SnapshotRecord) -> Sequence[Manifest]:
@@ -99,7 +103,12 @@ def read_manifest(access: TableAccess, manifest: Manifest) -> Sequence[Entry]:
         spec_id = int(avro.meta.get("partition-spec-id", 0)) if manifest.spec_id is None else manifest.spec_id
         file_ids = _ids(avro.schema.find_type(_Id.DATA_FILE))
         entries = [
-            _entry(_by_id(file_ids, record[_Id.DATA_FILE]), spec_id, _sequence_number(record, manifest))
+            _entry(
+                _by_id(file_ids, record[_Id.DATA_FILE]),
+                spec_id,
+                _sequence_number(record, manifest),
+                record.get(_Id.SNAPSHOT_ID) or manifest.added_by,
+            )
             for record in avro.records()
             if record[_Id.STATUS] != _DELETED
         ]
@@ -117,6 +126,7 @@ def _manifest(record: Mapping[int, Any]) -> Manifest:
         record[_Id.MANIFEST_SPEC_ID],
         record.get(_Id.MANIFEST_SEQUENCE_NUMBER) or 0,
         None if added is None or existing is None else added + existing,
+        record.get(_Id.MANIFEST_SNAPSHOT_ID),
     )
 
 
@@ -127,7 +137,7 @@ def _sequence_number(record: Mapping[int, Any], manifest: Manifest) -> int:
     return manifest.sequence_number if number is None else number
 
 
-def _entry(file: Mapping[int, Any], spec_id: int, sequence_number: int) -> Entry:
+def _entry(file: Mapping[int, Any], spec_id: int, sequence_number: int, added_by: int | None) -> Entry:
     content, file_format = Content(file.get(_Id.CONTENT) or 0), file[_Id.FILE_FORMAT].upper()
     is_vector = content == Content.POSITION_DELETES and file_format == "PUFFIN"
     if file_format != "PARQUET" and not is_vector:
@@ -151,6 +161,7 @@ def _entry(file: Mapping[int, Any], spec_id: int, sequence_number: int) -> Entry
         tuple(sorted(file.get(_Id.EQUALITY_IDS) or ())),
         file.get(_Id.REFERENCED_DATA_FILE),
         (int(file[_Id.CONTENT_OFFSET]), int(file[_Id.CONTENT_SIZE])) if is_vector else None,
+        added_by,
     )
 
 

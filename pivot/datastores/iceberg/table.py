@@ -111,11 +111,17 @@ class TableVersion:
         entries = [entry for manifest in manifests.values() for entry in manifest]
         data = sorted((each for each in entries if each.content == Content.DATA), key=lambda each: each.sequence_number)
         specs = {spec.spec_id: spec.fields for spec in self.metadata.partition_specs}
+        times: dict[int | None, float] = {one.snapshot_id: one.timestamp_ms / 1000 for one in self.metadata.snapshots}
         with parsing("a manifest's entry"):
             index = DeleteIndex([each for each in entries if each.content != Content.DATA], schema, specs, self._access)
             files = tuple(
                 data_file(
-                    each, str(self._access.locate(each.path)), schema, specs[each.spec_id], index.deletes_of(each)
+                    each,
+                    str(self._access.locate(each.path)),
+                    schema,
+                    specs[each.spec_id],
+                    index.deletes_of(each),
+                    times.get(each.added_by, 0.0),  # unknown once that snapshot has expired
                 )
                 for each in data
             )

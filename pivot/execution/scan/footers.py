@@ -16,6 +16,7 @@ from pivot.model.errors import PivotError, SqlState
 from pivot.model.location import Location
 from pivot.model.snapshot import DataFile
 from pivot.storage import Storage
+from pivot.storage.errors import reading_table_file
 
 PARALLEL_READS = 16
 _REMEMBERED_FILES = 200_000
@@ -60,12 +61,12 @@ class Layout:
 
 class Footers:
     def __init__(self) -> None:
-        self._known: LRUCache[tuple[str, int], Layout] = LRUCache(_REMEMBERED_FILES)
+        self._known: LRUCache[tuple[str, int, float], Layout] = LRUCache(_REMEMBERED_FILES)
         self._lock = threading.Lock()
 
     def layouts(self, storage: Storage, files: Sequence[DataFile]) -> list[Layout]:
         with self._lock:
-            found = {file.path: self._known.get((file.path, file.size)) for file in files}
+            found = {file.path: self._known.get(_version(file)) for file in files}
         missing = [file for file in files if found[file.path] is None]
         if len(missing) > 1 and not missing[0].path.startswith("/"):
             with ThreadPoolExecutor(PARALLEL_READS, "pivot-footers") as pool:
@@ -74,10 +75,16 @@ class Footers:
             read = [_read_layout(storage, file) for file in missing]
         with self._lock:
             for file, layout in zip(missing, read, strict=True):
-                found[file.path] = self._known[file.path, file.size] = layout
+                found[file.path] = self._known[_version(file)] = layout
         return [known for file in files if (known := found[file.path])]
 
 
+def _version(file: DataFile) -> tuple[str, int, float]:
+    """A path can be overwritten and adopted anew."""
+    return file.path, file.size, file.written_at
+
+
+@reading_table_file()
 def _read_layout(storage: Storage, file: DataFile) -> Layout:
     location = Location.parse(file.path, literal=True)
     tail = storage.read_range(location, max(0, file.size - _FIRST_READ), _FIRST_READ)

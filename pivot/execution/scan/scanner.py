@@ -148,7 +148,8 @@ class _Builder:
         return f"{select} FROM {self._read_parquet(files, stored, projection)}"
 
     def _read_parquet(self, files: Sequence[DataFile], columns: Sequence[Column], projection: Projection) -> str:
-        paths = [self.storage.scan_path(file.path, file.size, self.snapshot.table_id) for file in files]
+        table_id = self.snapshot.table_id
+        paths = [self.storage.scan_path(file.path, file.size, table_id, file.written_at) for file in files]
         arguments = [text_list(paths), "hive_partitioning = false", *statistics_options(files, columns, projection)]
         return f"read_parquet({', '.join([*arguments, *projection.options])})"
 

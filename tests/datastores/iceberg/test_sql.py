@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from pivot.storage import Location
 from tests.support.iceberg_tables import field
 from tests.support.server import fails_with, rows, value
 
@@ -115,3 +116,18 @@ def test_the_shell_takes_its_token_from_the_environment(rest_catalog, iceberg_ta
     environment = os.environ | {"PIVOT_ICEBERG_TOKEN": "sesame"}
     result = subprocess.run([*command, "-c", "SELECT * FROM db.t"], env=environment, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("id\n7\n", "")
+
+
+def test_a_file_that_is_overwritten_and_added_again_is_read_anew(serve, iceberg_table, bucket):
+    table = iceberg_table(ID, location=bucket.location / "warehouse", storage=bucket.storage())
+    first, second = (table.data({"id": [number]}) for number in (1, 2))
+    assert first["file_size_in_bytes"] == second["file_size_in_bytes"]
+    table.commit(first)
+    with serve(secrets={"bucket": bucket.secret()}).connect() as db:
+        assert rows(db, "TABLE lake.db.t") == [(1,)]
+        db.execute("WARM lake.db.t")
+        table.storage.put(Location.parse(first["file_path"]), table.storage.read(Location.parse(second["file_path"])))
+        table.manifests.clear()
+        table.commit(second | {"file_path": first["file_path"]})
+        db.execute("REFRESH lake")
+        assert rows(db, "TABLE lake.db.t") == [(2,)]

@@ -1,0 +1,85 @@
+"""What a server's user sees of Pivot tables whose files are in a bucket."""
+
+import io
+from contextlib import closing
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from psycopg.errors import UndefinedFile
+
+from pivot.datastores.delta import DeltaDatastore
+from pivot.model.catalog import WrittenFile
+from pivot.model.clock import Clock
+from pivot.model.errors import PivotError
+from pivot.model.snapshot import Column, TableDefinition
+from pivot.model.types import INT8
+from pivot.storage import Location
+from tests.support.faults import Fault
+from tests.support.server import rows, value
+
+
+def parquet(**columns):
+    buffer = io.BytesIO()
+    pq.write_table(pa.table(columns), buffer)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def start_on_bucket(start_server, bucket):
+    datastores = {"local": {"kind": "pivot", "location": str(bucket.location / "store"), "default": True}}
+    return lambda name="server", **keys: start_server(
+        name, datastores=datastores, secrets={"keys": bucket.secret()}, **keys
+    )
+
+
+def test_an_overwritten_file_that_is_adopted_again_is_read_anew(start_on_bucket, bucket, tmp_path):
+    server = start_on_bucket(disk_cache={"dir": str(tmp_path / "cache"), "size": "10m"})
+    versions = [{"a": [1, 1]}, {"a": [2, 2]}, {"b": [3, 3]}]
+    assert len({len(parquet(**columns)) for columns in versions}) == 1
+    with server.connect() as db:
+        for number, columns in enumerate(versions, 1):
+            bucket.storage().put(bucket.location / "export" / "part.parquet", parquet(**columns))
+            db.execute(f"CREATE OR REPLACE TABLE t WITH (with_pre_existing_parquets = '{bucket.location}/export')")
+            assert rows(db, "TABLE t") == [(number,), (number,)]
+            db.execute("WARM t")
+
+
+def test_a_file_that_another_server_vacuumed_away_says_to_refresh(start_on_bucket):
+    with start_on_bucket("one").connect() as one:
+        one.execute("CREATE TABLE t WITH (data_retention = '0s') AS SELECT 1 AS x")
+        with start_on_bucket("other", datastore_refresh_interval="1h").connect() as other:
+            other.execute("REFRESH")
+            one.execute("UPDATE t SET x = 2")
+            assert len(rows(one, "VACUUM t")) == 1
+            with pytest.raises(UndefinedFile, match="REFRESH and try again"):
+                other.execute("TABLE t")
+            other.execute("REFRESH")
+            assert value(other, "TABLE t") == 2
+
+
+def test_new_files_are_written_under_the_spill_directory(start_on_bucket, tmp_path):
+    server = start_on_bucket(spill_directory=str(tmp_path / "spill"))
+    with server.connect() as db:
+        db.execute("CREATE TABLE t AS SELECT 1 AS x")
+        assert value(db, "TABLE t") == 1
+    assert server.engine.datastores["local"].staging_directory.is_relative_to(tmp_path / "spill")
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_datastore_is_never_made_inside_a_delta_table(bucket, tmp_path, is_local):
+    storage, table = bucket.storage(), (Location.parse(str(tmp_path)) if is_local else bucket.location) / "orders"
+    storage.put(entry := table / "_delta_log" / f"{0:020}.json", b"{}")
+    with pytest.raises(PivotError, match="is a Delta table, not a Pivot datastore"):
+        DeltaDatastore("lake", table, storage, Clock())
+    assert [found.location for found in storage.list(table)] == [entry]
+
+
+def test_a_failed_upload_is_not_reported_as_a_write_in_doubt(bucket, faults, tmp_path):
+    storage = bucket.storage(endpoint=faults.endpoint)
+    with closing(DeltaDatastore("lake", bucket.location, storage, Clock())) as datastore:
+        _, snapshot = datastore.new_table("main", "t", TableDefinition((Column("a", INT8),)))
+        (path := tmp_path / "file").write_bytes(parquet(a=[1]))
+        faults.inject(Fault.REJECT, path="parquet", times=None)
+        with pytest.raises(PivotError, match=r"could not write .* HTTP 503"):
+            datastore.store_file(snapshot, WrittenFile(path, 1, {}, {}))
