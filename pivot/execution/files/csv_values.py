@@ -180,6 +180,8 @@ def _number(
         text = f"replace({text}, ',', '.')"
     # A plus before a long whole number marks a telephone number.
     sign = "[-+]?" if type_ or any(point in value for value in values) else "-?"
+    # Not for integers, where it is what a spreadsheet leaves of a long identifier.
+    has_exponent = type_ is not None and type_.name == "numeric" and any("e" in value.lower() for value in values)
     type_ = type_ or _decimal_for(values, point)
 
     if type_.name in _FLOATS:
@@ -189,8 +191,10 @@ def _number(
         pattern = rf"{sign}(?:(?:{whole})(?:[{point}]\d{{0,{scale}}}0*)?" + (
             rf"|[{point}]\d{{1,{scale}}}0*)" if scale else ")"
         )
+        if has_exponent:
+            pattern += rf"|{sign}\d+(?:[{point}]\d*)?[eE][-+]?\d{{1,3}}"
     reading = _cast(type_, pattern, text)
-    if lossless:
+    if lossless or has_exponent:
         kept = f"{_digits(f'CAST({reading.parse} AS VARCHAR)')} = {_digits(HOLE)}"
         reading = replace(reading, parse=f"CASE WHEN {kept} THEN {reading.parse} END")
     elif type_.name in _FLOATS:

@@ -217,6 +217,15 @@ def test_another_column_can_settle_the_decimal_separator(read):
     assert read("a;b\n1.234;0,5\n").rows == [("1234", "0.5")]
 
 
+def test_a_declared_numeric_takes_an_exponent_if_no_digit_is_lost(read):
+    late = column_of(*["1.5"] * PAST_THE_SAMPLE, "1.2345E+03", "-125e-2", "0E-8")
+    assert read(late, types={"v": "numeric(9,2)"}).column("v")[-4:] == ["1.50", "1234.50", "-1.25", "0.00"]
+    assert read("v;w\n1,2345E+03;a\n", types={"v": "numeric(9,2)"}).column("v") == ["1234.50"]
+    for bad in ("125e-3", "1e-99", "1E+07"):
+        with pytest.raises(PivotError, match=r"line 3 .* does not fit"):
+            read(column_of("1e2", bad), types={"v": "numeric(9,2)"})
+
+
 def test_declared_types_are_read_with_the_same_care(read):
     result = read(EUROPEAN, types={"ID": INT4, "price": numeric(10, 3), "day": DATE, "name": "varchar(8)"})
     assert result.types == {"id": "integer", "name": "character varying(8)", "price": "numeric(10,3)", "day": "date"}
