@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from pivot.datastores.sources import SourcesDatastore
 from pivot.engine.built_in import built_in_relation
 from pivot.engine.temporary import TEMP_SCHEMA
 from pivot.model.catalog import Datastore, TableEntry, ViewEntry
@@ -151,6 +152,11 @@ class Names:
         datastore = self.datastore(name[0] if len(name) > 2 else self._session.database)
         failure = datastore and self._session.engine.maintenance.refresh_status(datastore.name).last_error
         detail = f"The datastore's last refresh failed: {failure}" if failure else None
+        conflicts = datastore.last.conflicts if isinstance(datastore, SourcesDatastore) and datastore.last else ()
+        for conflict in conflicts:
+            if (conflict.schema, conflict.name) == name[-2:]:
+                folders = ", ".join(str(table.location) for table in conflict.tables)
+                detail, hint = f"Several folders have this name: {folders}.", "Rename one, then run DISCOVER."
         message = f'relation "{dotted(name)}" does not exist'
         return PivotError(SqlState.UNDEFINED_TABLE, message, detail=detail, hint=hint)
 

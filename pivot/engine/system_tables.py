@@ -209,7 +209,8 @@ def _each_table(
             try:
                 yield datastore, table, load(datastore, table)
             except PivotError as error:
-                session.notify(Notice(f'cannot read "{table.name}": {error.message}', "WARNING", SqlState.WARNING))
+                name = TableName(datastore.name, table.schema, table.name)
+                session.notify(Notice(f'cannot read "{name}": {error.message}', "WARNING", SqlState.WARNING))
                 yield datastore, table, None
 
 

@@ -15,7 +15,7 @@ from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import quote_text
 from pivot.model.types import Field, SqlType
 from pivot.sql import runtime
-from pivot.storage import Storage
+from pivot.storage import Storage, globs
 from pivot.storage.scratch import ScratchDirectory
 
 _SET_PER_CURSOR = ["TimeZone", "enable_progress_bar", "enable_progress_bar_print", "operator_memory_limit"]
@@ -82,6 +82,7 @@ class Database:
 
     def _lock_down(self, directories: Sequence[Path]) -> None:
         spellings = {f"{path}/" for directory in directories for path in (directory.absolute(), directory.resolve())}
+        spellings |= {globs.escape(spelling) for spelling in spellings}  # DuckDB checks a path before it expands it
         allowed = ", ".join(map(quote_text, [*sorted(spellings), "s3://", "gs://"]))
         self._connection.execute(
             f"SET allowed_directories = [{allowed}]; SET enable_external_access = false;"

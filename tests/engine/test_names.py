@@ -75,3 +75,9 @@ def test_a_cached_plan_follows_its_names(db, connect):
     assert (value(db, "SELECT x FROM t"), value(connect(), "SELECT x FROM t")) == (2, 1)
     db.execute("DROP TABLE t; CREATE OR REPLACE TABLE t AS SELECT 'three' AS x")
     assert value(db, "SELECT x FROM t", None) == "three"
+
+
+def test_a_datastores_folder_can_have_any_name(start_server):
+    with start_server("it's [a*b?]").connect() as db:
+        db.execute("CREATE TABLE t AS SELECT 1 AS x")
+        assert value(db, "SELECT x + 1 FROM t") == 2

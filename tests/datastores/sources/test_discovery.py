@@ -74,6 +74,8 @@ def test_a_conflict_publishes_neither_table(serve, root):
         db.add_notice_handler(lambda notice: warnings.append(notice.message_detail))
         db.execute("DISCOVER lake")
         assert published(db) == ["a_b.fine"]
+        with fails_with("42P01", "Several folders have this name"):
+            db.execute("TABLE lake.a.t_1")
         assert sorted(map(str.split, warnings)) == [
             [f"{root}/a/T-1", f"{root}/a/t_1"],
             [f"{root}/a_b/t", f"{root}/a/b/t"],
