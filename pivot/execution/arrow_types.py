@@ -35,3 +35,8 @@ def arrow_type(type_: SqlType) -> pa.DataType:
         case "struct":
             return pa.struct([(field.name, arrow_type(field.type)) for field in type_.fields])
     return _BY_DUCKDB_NAME[type_.duckdb]
+
+
+def survives_arrow(type_: SqlType) -> bool:
+    """Whether DuckDB reads back what it handed over. Arrow's nanoseconds wrap for an interval of over 292 years."""
+    return type_.name != "interval" and all(survives_arrow(field.type) for field in type_.fields)

@@ -16,7 +16,7 @@ from pivot.engine.names import Found
 from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
 from pivot.engine.running import all_rows
-from pivot.execution.arrow_types import arrow_type
+from pivot.execution.arrow_types import arrow_type, survives_arrow
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, TableName
 from pivot.model.snapshot import Column
@@ -62,7 +62,8 @@ def change_rows(call: Call[st.RowChange]) -> Outcome:
             return Outcome(f"{tag} {rows.num_rows}", rows_changed=rows.num_rows)
 
     change = session.engine.plans.change(session, statement, call.types, call.values)
-    if change.appends_only and isinstance(statement, st.Insert) and isinstance(statement.source, tuple):
+    spelled_out = isinstance(statement, st.Insert) and isinstance(statement.source, tuple)
+    if change.appends_only and spelled_out and all(survives_arrow(column.type) for column in change.target.columns):
         rows = all_rows(session, bind(session, change.plan, call.values))
         width = len(change.target.columns)
         # Rows from connections in different time zones must be alike to share a file.

@@ -51,6 +51,7 @@ INSERT INTO ".." VALUES (1) RETURNING n
 CREATE TABLE t (a bool, b int2, c int8, d real, e float8, f numeric(30,10), g varchar(5), h char(3), i bytea, j date, k time, l timestamp, m timestamptz, n interval, o uuid, p json, q jsonb, r int[], s text[], u interval[])
 INSERT INTO t VALUES (true, -32768, 9223372036854775807, 0.1, 'NaN', -12345678901234567890.0123456789, 'héllo', 'a', '\x00ff', '0001-01-01', '23:59:59.999999', '9999-12-31 23:59:59.999999', '1900-01-01 00:00:00.000001+05', '1 year -2 mons 3 days -04:05:06.000007', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '{"b": 1,  "a": 2}', '{"b": 1,  "a": 2}', '{1,NULL}', '{"a,b",""}', '{1 day,00:00:00.000001}')
 INSERT INTO t (j, l, m, k, e) VALUES ('infinity', '-infinity', 'infinity', '24:00:00', '-Infinity')
+INSERT INTO t (n, u) VALUES ('3000000 hours', '{-3000000 hours}') RETURNING n, u
 INSERT INTO t (j, l) VALUES ('0044-03-15 BC', '20000-01-01')
 INSERT INTO t SELECT * FROM t
 SELECT * FROM t
