@@ -73,7 +73,7 @@ class Batch:
             counts = len(verdict.bad), len(verdict.repeated), len(verdict.vanished)
             event = Event(*event[:7], verdict.rows, *counts)
             causes = Counter(note["condition"] for note in verdict.bad.values())
-            details += [f"{files} unreadable ({cause})" for cause, files in causes.most_common(3)]
+            details += [f"{files} unreadable ({cause})" for cause, files in causes.most_common()]
             details.append(verdict.warning)
         kinds = [step.partition(":")[0] for step in self.done]
         return event._replace(

@@ -63,6 +63,9 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     """It names the field and leaves out the value, which can be a secret."""
     first = error.errors()[0]
     field = ".".join(map(str, first["loc"]))
+    if first["type"] == "json_invalid":  # its place is an offset, which would pass for a field
+        message = f"the body is not valid JSON, at character {first['loc'][-1] + 1}"
+        return _response(PivotError(SqlState.PROTOCOL_VIOLATION, message), 422)
     hint = "Send a JSON object, with Content-Type: application/json." if field == "body" else None
     return _response(PivotError(SqlState.PROTOCOL_VIOLATION, f"{field!a}: {first['msg']}", hint=hint), 422)
 

@@ -1,12 +1,15 @@
 """SQL text from a request, run as one implicit transaction."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import closing
-from typing import Annotated
+from typing import Annotated, Any
 
 import pyarrow as pa
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from pivot.engine import Session
 from pivot.engine.api import Prepared, Result
@@ -26,13 +29,31 @@ def _text(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_text)]
+Parameter = Annotated[Text, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)]
+
+
+class _ExactRequest(Request):
+    async def json(self) -> Any:
+        return json.loads(await self.body(), parse_float=str)
+
+
+class ScriptRoute(APIRoute):
+    """Keeps a JSON fraction as it is written, since a float would round it."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_exactly(request: Request) -> Response:
+            return await handle(_ExactRequest(request.scope, request.receive))
+
+        return handle_exactly
 
 
 class Script(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     sql: Text = Field(description="One or more statements.")
-    parameters: list[Text | None] = Field(default=[], description="The text of $1, $2, …, for a single statement.")
+    parameters: list[Parameter | None] = Field(default=[], description="The text of $1, $2, …, for a single statement.")
     database: Text | None = Field(default=None, description="The datastore that short names refer to.")
 
     def parse(self, session: Session) -> tuple[Statement, ...]:

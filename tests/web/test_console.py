@@ -53,6 +53,10 @@ def test_the_explorer_nests_by_label_and_works_from_the_keyboard(page, site):
     expect(figure(page, "Rows")).to_have_text("2")
     page.keyboard.type("ga")
     expect(main.get_by_role("heading", level=1)).to_have_text("Activity")
+    page.get_by_label("Find a table").press("Enter")
+    expect(figure(page, "Rows")).to_have_text("2")
+    page.keyboard.type("gd")
+    expect(main.get_by_role("heading", level=1)).to_have_text("Discovery")
     page.get_by_label("Find a table").fill("no such thing")
     expect(page.get_by_text("No table matches.")).to_be_visible()
 

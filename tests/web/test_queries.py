@@ -34,6 +34,25 @@ def test_values_are_postgresqls_text(api):
     assert (result["tag"], result["columns"][0]) == ("SELECT 1", {"name": "n", "type": "bigint"})
 
 
+@pytest.mark.parametrize("path", ["queries", "downloads"])
+def test_a_json_parameter_keeps_every_digit(api, path):
+    body = '{"sql": "SELECT $1::numeric(30,2), $2::bool::text", "parameters": [12345678901234567.89, false]}'
+    answer = api.request("POST", path, data=body, headers={"Content-Type": "application/json"})
+    assert answer.ok and "12345678901234567.89" in answer.text and "false" in answer.text.rpartition(".89")[2][:10]
+
+
+def test_broken_json_is_placed(api):
+    answer = api.request("POST", "queries", data='{"sql": }', headers={"Content-Type": "application/json"})
+    assert (answer.status_code, answer.json()["error"]["message"]) == (
+        422,
+        "the body is not valid JSON, at character 9",
+    )
+
+
+def test_health_checks_answer_head(api):
+    assert [api.request("HEAD", f"/health/{name}").status_code for name in ("live", "ready")] == [200, 200]
+
+
 def test_parameters_stay_values(api):
     assert api.rows("SELECT $1::int + 1, $2::text, $3::date", parameters=[1, "'; --", None]) == [["2", "'; --", None]]
     assert "takes 2 parameters" in api.query("SELECT $1, $2", parameters=["a"]).json()["error"]["message"]

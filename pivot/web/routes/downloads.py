@@ -14,10 +14,10 @@ from pivot.model.errors import PivotError, SqlState
 from pivot.sql import statements as st
 from pivot.web.context import Caller, services_of
 from pivot.web.login import refuse_other_sites
-from pivot.web.scripts import Script, as_text
+from pivot.web.scripts import Script, ScriptRoute, as_text
 from pivot.web.spreadsheets import BYTE_ORDER_MARK, csv_lines
 
-router = APIRouter(prefix="/downloads", tags=["queries"])
+router = APIRouter(prefix="/downloads", tags=["queries"], route_class=ScriptRoute)
 
 STALL_SECONDS = 120  # that a client may go without reading, since its query holds memory meanwhile
 _SLICE_ROWS = 8192

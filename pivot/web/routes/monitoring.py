@@ -28,11 +28,13 @@ class Activity(BaseModel):
     caches: list[dict[str, Any]]
 
 
+@probes.head("/health/live", include_in_schema=False)
 @probes.get("/health/live")
 async def get_liveness() -> Health:
     return Health(status="live")
 
 
+@probes.head("/health/ready", include_in_schema=False)
 @probes.get("/health/ready", responses={503: {"model": Health}})
 async def get_readiness(request: Request, response: Response) -> Health:
     """503 until every datastore's first discovery has ended."""

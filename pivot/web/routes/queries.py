@@ -14,9 +14,9 @@ from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.sql import statements as st
 from pivot.web.context import Caller
 from pivot.web.errors import Error, status_of
-from pivot.web.scripts import Script, as_text
+from pivot.web.scripts import Script, ScriptRoute, as_text
 
-router = APIRouter(prefix="/queries", tags=["queries"])
+router = APIRouter(prefix="/queries", tags=["queries"], route_class=ScriptRoute)
 
 MAX_ROWS = 100_000
 MAX_ANSWER_BYTES = 32 << 20

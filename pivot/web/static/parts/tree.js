@@ -101,7 +101,10 @@ export function tableTree() {
     tree.scrollTop = 0;
   });
   search.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && firstTable() >= 0) choose(firstTable());
+    if (event.key === "Enter" && firstTable() >= 0) {
+      choose(firstTable());
+      search.blur(); // or the keys that go to a page would be typed here
+    }
     if (event.key !== "ArrowDown") return;
     event.preventDefault();
     tree.focus();
