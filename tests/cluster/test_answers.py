@@ -79,6 +79,7 @@ QUERIES = [
     "SELECT DISTINCT i FROM t ORDER BY i DESC",
     "SELECT DISTINCT ON (i) id FROM t ORDER BY i, id",
     "SELECT id FROM t ORDER BY f, id",
+    "SELECT id FROM t WHERE id IN (SELECT k FROM u WHERE v < x) OR id = 4 ORDER BY 1",
     "SELECT x FROM t ORDER BY x NULLS FIRST LIMIT 3 OFFSET 2",
     *(f"SELECT id, v FROM t {side} JOIN u ON k = id ORDER BY 1, 2" for side in ("INNER", "LEFT", "RIGHT", "FULL")),
     "SELECT id, a.v, b.v FROM t, u a LEFT JOIN (u b JOIN u c USING (v)) ON a.k = b.k WHERE id < 3 ORDER BY 1, 2, 3",
@@ -106,6 +107,16 @@ FAILURES = [
 ]
 
 KEPT_LOCAL = [
+    *(
+        (f"SELECT id FROM t WHERE {condition} ORDER BY 1", "IN with a subquery")
+        for condition in (
+            "id NOT IN (SELECT k FROM u) OR id = 1",
+            "(id IN (SELECT k FROM u)) IS NULL",
+            "id NOT IN (SELECT k FROM u WHERE v < x)",
+            "3 NOT IN (SELECT k FROM u)",
+        )
+    ),
+    ("SELECT id FROM t WHERE EXISTS (SELECT FROM u WHERE k = id OFFSET 1) ORDER BY 1", "correlated"),
     ("SELECT upper(x) FROM t", "an expression that needs"),
     ("SELECT n::text FROM t", "not sent"),
     ("SELECT j FROM odd", "converted as it is read"),

@@ -9,7 +9,7 @@ from datetime import datetime, time
 from sqlglot import exp
 
 from pivot.model.types import BOOL, DATE, FLOAT8, INT4, INT8, TEXT, TIMESTAMP, TIMESTAMPTZ, SqlType
-from pivot.sql.spark import arithmetic, values
+from pivot.sql.spark import arithmetic, subqueries, values
 from pivot.sql.spark.values import (
     NULL,
     OUT_OF_REACH,
@@ -46,7 +46,6 @@ _DATE_FIELDS = {
 }
 _UNITS = ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE")
 _RANKS = {exp.RowNumber: "row_number", exp.Rank: "rank", exp.DenseRank: "dense_rank"}
-_AGGREGATES = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
 
 
 def only(node: exp.Expr, *known: str) -> None:
@@ -135,9 +134,11 @@ class Scalars:
             case exp.Case():
                 return self._case(node)
             case exp.Exists():
+                subqueries.require_plain(node.this)
                 return Typed(f"(EXISTS ({self.subquery(node.this)[0]}))", BOOL)
             case exp.Subquery():
-                sql, (type_,) = self.subquery(_flattened(node))
+                subqueries.require_plain(node, scalar=True)
+                sql, (type_,) = self.subquery(subqueries.flattened(node))
                 return Typed(f"({sql})", type_)
             case exp.Window():
                 return self._window(node)
@@ -228,13 +229,14 @@ class Scalars:
         if not (query := node.args.get("query")):
             value, *members = self._compared([node.this, *node.expressions])
             return Typed(f"({value} IN ({', '.join(members)}))", BOOL)
+        subqueries.require_filter(node)
         sql, types = self.subquery(query)
         needle = self(node.this)
         values.require_keys(types)
         type_ = values.common_type([needle.type, *types])
         member = cast(Typed("member", types[0]), type_).sql
-        members = sql if types[0] == type_ else f"SELECT {member} FROM ({sql}) AS members(member)"
-        return Typed(f"({cast(needle, type_).sql} IN ({members}))", BOOL)
+        rows = sql if types[0] == type_ else f"SELECT {member} FROM ({sql}) AS members(member)"
+        return Typed(f"({cast(needle, type_).sql} IN ({rows}))", BOOL)
 
     def _case(self, node: exp.Case) -> Typed:
         only(node, "ifs", "default")
@@ -257,7 +259,7 @@ class Scalars:
         condition = None
         if isinstance(node, exp.Filter):
             node, condition = node.this, cast(self(node.expression.this), BOOL).sql
-        if not isinstance(node, _AGGREGATES):
+        if not isinstance(node, subqueries.AGGREGATES):
             return self._function(node)
         only(node, "this", "big_int")
         argument, distinct = node.this, isinstance(node.this, exp.Distinct)
@@ -312,31 +314,3 @@ def _as_day(value: Typed) -> Typed:
     if value.type == TIMESTAMP and isinstance(moment, datetime) and moment.time() == time.min:
         return literal(moment.date(), DATE)
     return value
-
-
-def _flattened(subquery: exp.Subquery) -> exp.Expr:
-    """An expression over aggregates as one SELECT, the only form in which Sail takes a correlated one."""
-    outer = subquery.this
-    source = outer.args["from_"].this if _has_only(outer, "expressions", "from_") and outer.args.get("from_") else None
-    if not isinstance(source, exp.Subquery) or not _has_only(source, "this"):
-        return subquery
-    inner, (item,) = source.this, outer.expressions
-    if not _has_only(inner, "expressions", "from_", "joins", "where") or item.find(exp.Select, exp.Window, exp.AggFunc):
-        return subquery
-    aggregates = {part.alias: part.unalias() for part in inner.expressions}
-    used = any(column.name in aggregates for column in item.find_all(exp.Column))
-    if not used or not all(isinstance(part, _AGGREGATES) for part in aggregates.values()):
-        return subquery
-
-    def inlined(part: exp.Expr) -> exp.Expr:
-        found: exp.Expr | None = aggregates.get(part.name) if isinstance(part, exp.Column) else None
-        return found.copy() if found else part
-
-    merged: exp.Expr = inner.copy()
-    replaced = item.transform(inlined)
-    merged.set("expressions", [replaced])
-    return merged
-
-
-def _has_only(node: exp.Expr, *known: str) -> bool:
-    return all(key in known for key, part in node.args.items() if part)
