@@ -127,7 +127,7 @@ class Maintenance:
             return self._repeat(f'{kind} of datastore "{datastore.name}"', work, first, pause, stopper, patience)
 
         interval = self._config.datastore_refresh_interval
-        jobs = [repeat("refresh", partial(self.refresh, datastore), 0, interval, _REFRESH_PATIENCE)]
+        jobs = [repeat("refresh", partial(self._refresh_in_background, datastore), 0, interval, _REFRESH_PATIENCE)]
         if isinstance(datastore, DeltaDatastore):
             settings = self._settings(datastore)
             if settings.compact:
@@ -140,6 +140,15 @@ class Maintenance:
                 sign_in = MaintainerWatch(datastore).sign_in
                 jobs.append(repeat("the check for other maintainers", sign_in, 0, COMPACTION_PAUSE, _REFRESH_PATIENCE))
         return jobs
+
+    def _refresh_in_background(self, datastore: Datastore) -> None:
+        """A failure is logged when it begins or changes, not at every interval."""
+        before = self.refresh_status(datastore.name).last_error
+        try:
+            self.refresh(datastore)
+        except PivotError as error:
+            if describe(error) != before:
+                raise
 
     async def _repeat(
         self, what: str, work: Callable[[], object], first: float, pause: float, stopper: Stopper, patience: float

@@ -91,6 +91,17 @@ def test_a_slow_or_failing_refresh_delays_no_other_and_is_tried_again(lake, cloc
         release.set()
 
 
+def test_a_refresh_that_keeps_failing_is_logged_once(lake, caplog):
+    def down():
+        raise PivotError(SqlState.IO_ERROR, "the catalog is down")
+
+    lake.configure([OtherDatastore("down", down)], compact=False, vacuum=False)
+    with running(lake, sleepers=2) as let_pass:
+        let_pass(30)
+        let_pass(30)
+    assert caplog.text.count("the catalog is down") == 1
+
+
 def test_stopping_ends_a_merge_and_leaves_nothing(lake, clock):
     lake.configure(compact_min_files=2, vacuum=False)
     two_files(lake)

@@ -122,6 +122,8 @@ def _declared(type_: SqlType, values: Collection[str], options: CsvOptions) -> I
         for name in _MOMENTS[: _MOMENTS.index(type_.name) + 1]:
             for reading in _moments(SqlType(name), options):
                 yield _widened(reading, type_)
+        if type_.name == "timestamptz":  # some values with an offset, and some in the session's zone
+            yield _widened(_cast(types.TIMESTAMPTZ, rf"\d{{4}}-\d\d-\d\d(?:[ T]{_CLOCK}(?:{_OFFSET})?)?"), type_)
     elif type_.name in _TEXTS:
         held = f"rtrim({HOLE}, ' ')" if type_.name == "bpchar" else HOLE
         limited = f"CASE WHEN length({held}) <= {type_.precision} THEN {held} END"

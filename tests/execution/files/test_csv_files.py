@@ -375,3 +375,8 @@ def test_any_text_comes_back_whether_or_not_the_file_needs_cleaning(read, rows, 
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=delimiter).writerows([("n", "a", "b"), *numbered])
     assert read(buffer.getvalue().encode(encoding)).rows == numbered
+
+
+def test_a_declared_timestamptz_may_mix_values_with_and_without_an_offset(read):
+    found = read("at\n2024-01-01T10:00:00+02:00\n2024-01-01 10:00:00\n2024-01-02\n", types={"at": "timestamptz"})
+    assert found.column("at") == ["2024-01-01 08:00:00+00", "2024-01-01 10:00:00+00", "2024-01-02 00:00:00+00"]
