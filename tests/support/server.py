@@ -62,7 +62,7 @@ class Server(Reachable):
             async with serving(self.config, clock) as running:
                 started.set_result(running)
                 await self._stopping.wait()
-        except Exception as error:
+        except BaseException as error:
             if started.done():
                 raise
             started.set_exception(error)
