@@ -18,13 +18,18 @@ _SCHEMA = pa.schema([("id", pa.int64()), ("note", pa.string())])
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    """Each run fills a new table, and returns its seconds for one row."""
-    with bench.server() as server:
-        contestants = {str(clients): partial(_pivot, server, clients, bench.sizes.inserts) for clients in _TARGETS}
-        timings = alternate(bench.sizes.runs, contestants | {"theirs": partial(_deltalake, bench)})
-    for clients, target in _TARGETS.items():
-        work = f"One-row INSERTs, {clients} client{'s' * (clients > 1)}"
-        yield rates(work, 1, timings[str(clients)], "a `write_deltalake` loop", timings["theirs"], target)
+    """Each run fills a new table, and returns its seconds for one row.
+
+    deltalake slows down as a log grows, so the ratio depends on the loop's length, and two lengths are shown.
+    """
+    for each, runs in {bench.sizes.inserts: bench.sizes.runs, bench.sizes.inserts * 10: 1}.items():
+        with bench.server() as server:
+            contestants = {str(clients): partial(_pivot, server, clients, each) for clients in _TARGETS}
+            timings = alternate(runs, contestants | {"theirs": partial(_deltalake, bench, each)})
+        for clients, target in _TARGETS.items():
+            work = f"{each:,} one-row INSERTs {'from 1 client' if clients == 1 else f'from each of {clients} clients'}"
+            beside = f"a loop of {each:,} `write_deltalake` calls"
+            yield rates(work, 1, timings[str(clients)], beside, timings["theirs"], target)
 
 
 def _pivot(server: Any, clients: int, each: int, run: int) -> float:
@@ -43,14 +48,14 @@ def _pivot(server: Any, clients: int, each: int, run: int) -> float:
     return seconds() / (clients * each)
 
 
-def _deltalake(bench: Bench, _: int) -> float:
+def _deltalake(bench: Bench, rows: int, _: int) -> float:
     with bench.scratch() as folder:
         table = DeltaTable.create(folder, _SCHEMA)
         with stopwatch() as seconds:
-            for number in range(bench.sizes.inserts):
+            for number in range(rows):
                 write_deltalake(table, pa.table([[number], [f"event {number}"]], schema=_SCHEMA), mode="append")
-        _check(folder, bench.sizes.inserts)
-    return seconds() / bench.sizes.inserts
+        _check(folder, rows)
+    return seconds() / rows
 
 
 def _check(table: Path, rows: int) -> None:
