@@ -1,5 +1,6 @@
-"""Settings of the whole process, made before the engine is imported."""
+"""Settings of the whole process, made as the engine is imported."""
 
+import gc
 import resource
 import sys
 from contextlib import suppress
@@ -7,7 +8,14 @@ from contextlib import suppress
 
 def prepare_process() -> None:
     _allow_many_files()
-    _keep_pandas_out()
+    # Imports make many objects and no garbage. Frozen, they are not walked again by every full collection.
+    gc.disable()
+    try:
+        _keep_pandas_out()
+        import pivot.server  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _allow_many_files() -> None:

@@ -18,6 +18,8 @@ from pivot.sql import runtime
 from pivot.storage import Storage, globs
 from pivot.storage.scratch import ScratchDirectory
 
+# A fifth of `memory`, up to this, is kept from DuckDB for what it does not count: its allocator's slack, and Arrow.
+_MOST_HELD_BACK = 1 << 30
 _SET_PER_CURSOR = ["TimeZone", "enable_progress_bar", "enable_progress_bar_print", "operator_memory_limit"]
 
 
@@ -35,7 +37,7 @@ class Database:
         self.scratch_directory = self._scratch.path
         self._connection = duckdb.connect(
             config={
-                "memory_limit": f"{memory}B",
+                "memory_limit": f"{memory - min(memory // 5, _MOST_HELD_BACK)}B",
                 "threads": workers,
                 "temp_directory": str(self.scratch_directory / "spill"),
                 "autoinstall_known_extensions": False,

@@ -113,6 +113,8 @@ def test_a_much_read_table_becomes_hot_in_the_columns_read(start_server):
         assert (value(db, total), source_of(db, total)) == (expected + 10, "hot copy")
 
         assert rows(db, "WARM t")[0][:2] == (2, 200009)
+        lookup = "SELECT n FROM t WHERE n IN (-3, -10, -7) ORDER BY n"
+        assert (rows(db, lookup), source_of(db, lookup)) == ([(-7,), (-3,)], "hot copy")
         assert usage(db, "hot", "bytes") > 2 * narrow
 
 

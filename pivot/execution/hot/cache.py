@@ -15,7 +15,7 @@ import duckdb
 
 from pivot.execution.database import Database
 from pivot.execution.errors import translated
-from pivot.execution.hot.copies import Copier, Copy, identity
+from pivot.execution.hot.copies import FEW_FILES, Copier, Copy, identity
 from pivot.execution.hot.coverage import Copies, cost
 from pivot.execution.scan import Scanner, Source
 from pivot.model.errors import PivotError, SqlState
@@ -25,7 +25,7 @@ from pivot.model.snapshot import Column, Snapshot
 log = logging.getLogger(__name__)
 
 SCANS_TO_REPAY = 8  # a copy costs about this many scans of its files
-_LEAST_SHARE = 8  # a scan pruned to less than this part of a copy is quicker on Parquet
+_LEAST_SHARE = 8  # many files that are less than this part of a copy are quicker read as Parquet
 _TAIL_SHARE = 4  # once newer files are this part of the large copy, it is made again
 _MOST_TABLES_WATCHED = 10_000
 _IDLE_SECONDS = 1.0
@@ -76,20 +76,20 @@ class HotCache:
             return None
         by_name = {column.name: column for column in snapshot.definition.columns}
         columns = [by_name[name] for name in names]
-        whole = self._whole_cost(snapshot)
-        needed = whole if len(indexes) == len(snapshot.files) else cost(snapshot, indexes)
-        if needed * _LEAST_SHARE < whole:
-            return None
         table = self._table(snapshot.table_id)
         copies, rest = table.copies, indexes
         used, selects = [], []
         if copies.parts and copies.parts[0].has(columns):
             for copy, coverage in zip(copies.parts, copies.beside(snapshot), strict=True):
-                others = [index for index in rest if index not in coverage.indexes]
-                if (cost(snapshot, rest) - cost(snapshot, others)) * _LEAST_SHARE > copy.rows:
-                    used.append(copy)
-                    selects.append(copy.select(columns, coverage.gone))
-                    rest = others
+                held = [index for index in rest if index in coverage.numbers]
+                if 0 < len(held) <= FEW_FILES and len(held) < len(coverage.numbers):
+                    selects.append(copy.only([coverage.numbers[index] for index in held], columns))
+                elif cost(snapshot, held) * _LEAST_SHARE > copy.rows:
+                    selects.append(copy.without(coverage.gone, columns))
+                else:
+                    continue
+                used.append(copy)
+                rest = [index for index in rest if index not in coverage.numbers]
         self._account(table, snapshot, columns, cost(snapshot, rest) if committed else 0, bool(used))
         if not used:
             return None
@@ -207,7 +207,7 @@ class HotCache:
         copies = table.copies
         if not copies.parts:
             return False
-        large, covered = copies.parts[0], copies.beside(snapshot)[0].indexes
+        large, covered = copies.parts[0], copies.beside(snapshot)[0].numbers
         newer = [index for index in range(len(snapshot.files)) if index not in covered]
         columns = [column for column in snapshot.definition.columns if identity(column) in large.columns]
         rows = sum(snapshot.files[index].rows or large.rows for index in newer)
@@ -223,7 +223,7 @@ class HotCache:
         held = table.copies
         if len(held.parts) == 1 and held.parts[0].has(columns):
             (coverage,) = held.beside(snapshot)
-            if len(coverage.indexes) == len(snapshot.files) and not coverage.gone:
+            if len(coverage.numbers) == len(snapshot.files) and not coverage.gone:
                 return True
         if not columns or _estimated_bytes(snapshot, columns) > self._room(table, at):
             return False

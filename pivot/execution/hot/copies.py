@@ -13,8 +13,8 @@ import duckdb
 from pivot.execution.scan import Scanner
 from pivot.model.snapshot import Column, DataFile, Snapshot
 
-# `<>` keeps DuckDB's filter in the scan, which a long IN list does not.
-_MOST_INEQUALITIES = 32
+# So many can be named one by one, which keeps DuckDB's filter in the scan, as a long IN list does not.
+FEW_FILES = 32
 _SMALLEST_COPY = 256 << 10  # DuckDB's block
 
 
@@ -39,13 +39,18 @@ class Copy:
     def has(self, columns: Sequence[Column]) -> bool:
         return all(identity(column) in self.columns for column in columns)
 
-    def select(self, columns: Sequence[Column], without: Collection[int], *extras: str) -> str:
+    def without(self, files: Collection[int], columns: Sequence[Column], *extras: str) -> str:
+        if len(files) > FEW_FILES:
+            return self._select(columns, extras, f"file NOT IN ({', '.join(map(str, files))})")
+        return self._select(columns, extras, " AND ".join(f"file <> {number}" for number in files) or "true")
+
+    def only(self, files: Collection[int], columns: Sequence[Column]) -> str:
+        """A file's rows lie together, so DuckDB skips the rest by their bounds."""
+        return self._select(columns, (), " OR ".join(f"file = {number}" for number in files))
+
+    def _select(self, columns: Sequence[Column], extras: Sequence[str], where: str) -> str:
         outputs = [f"c{self.columns[identity(column)]} AS c{n}" for n, column in enumerate(columns)]
-        if len(without) > _MOST_INEQUALITIES:
-            where = f" WHERE file NOT IN ({', '.join(map(str, without))})"
-        else:
-            where = " WHERE " + " AND ".join(f"file <> {number}" for number in without) if without else ""
-        return f"SELECT {', '.join([*outputs, *extras])} FROM {self.database}.rows{where}"
+        return f"SELECT {', '.join([*outputs, *extras])} FROM {self.database}.rows WHERE {where}"
 
 
 class Copier:
@@ -74,7 +79,7 @@ class Copier:
         aliases = ", ".join(f"c{n}" for n in range(len(columns)))
         sql = f"SELECT {aliases}, file + {first_new} AS file FROM {source.sql} AS t({aliases}, file)"
         if extending:
-            sql = f"{extending.select(columns, set(kept.values()) - set(files.values()), 'file')} UNION ALL {sql}"
+            sql = f"{extending.without(set(kept.values()) - set(files.values()), columns, 'file')} UNION ALL {sql}"
         files |= {wanted[index]: first_new + index for index in new}
 
         self.free_unused(cursor)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -23,7 +23,7 @@ def cost(snapshot: Snapshot, indexes: Iterable[int]) -> int:
 class Coverage:
     """One copy beside one Snapshot."""
 
-    indexes: frozenset[int]  # of the Snapshot's files that the copy holds
+    numbers: Mapping[int, int]  # the copy's, for the Snapshot's files that it holds, by their indexes
     gone: tuple[int, ...]  # the copy's numbers for the files that the Snapshot lacks
 
 
@@ -46,5 +46,5 @@ class Copies:
 
 def _coverage(copy: Copy, snapshot: Snapshot) -> Coverage:
     numbers = (copy.files.get(file_identity(file)) for file in snapshot.files)
-    held = {number: index for index, number in enumerate(numbers) if number is not None}
-    return Coverage(frozenset(held.values()), tuple(number for number in copy.files.values() if number not in held))
+    held = {index: number for index, number in enumerate(numbers) if number is not None}
+    return Coverage(held, tuple(sorted(set(copy.files.values()).difference(held.values()))))

@@ -1,9 +1,12 @@
 """How soon a server is ready, and how much memory it takes to do nothing."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+import pivot
 from scripts.benchmarks.bench import Bench
 from scripts.benchmarks.measure import Figure, alternate, megabytes, require_same, stopwatch
 
@@ -16,6 +19,7 @@ _BUDGET_MEGABYTES = 250
 
 def run(bench: Bench) -> Iterator[Figure]:
     sizes: list[float] = []
+    compileall.compile_dir(Path(pivot.__file__).parent, quiet=1)  # as an install does, and as the libraries are
 
     def start(_: int) -> float:
         server.stop()

@@ -22,8 +22,10 @@ def run(bench: Bench) -> Iterator[Figure]:
                 "theirs": lambda key: duck.execute(LOOKUP.format("?"), [key]).fetchall(),
             }
             rows = sizes.files * sizes.rows_per_file
-            timings = alternate(
-                sizes.repeats, {name: looking_up(ask, rows, sizes.repeats) for name, ask in asks.items()}
-            )
-    work = f"Point lookup, {sizes.files:,} files"
-    yield versus(work, timings["ours"], "DuckDB given all the files", timings["theirs"], target=50, speedup=True)
+            for seed, work in enumerate(("from Parquet", "after `WARM`")):
+                if seed:
+                    connection.execute("WARM keyed")
+                contestants = {name: looking_up(ask, rows, sizes.repeats, seed) for name, ask in asks.items()}
+                ours, theirs = alternate(sizes.repeats, contestants).values()
+                work = f"Point lookup, {sizes.files:,} files, {work}"
+                yield versus(work, ours, "DuckDB given all the files", theirs, target=50, speedup=True)
