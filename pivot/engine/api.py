@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Protocol
@@ -39,6 +39,9 @@ class Result(Protocol):
 
     def batches(self, limit: int | None = None) -> Iterator[pa.RecordBatch]:
         """The next rows, `limit` at most. It can be called again for more."""
+
+    def memo(self, batch: pa.RecordBatch) -> dict[Hashable, bytes] | None:
+        """For a small batch that will be handed out again, a place to keep what it was encoded as."""
 
     def tag(self, rows: int) -> str:
         """The command tag, given how many rows the caller was handed."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _BYTES_PER_ENTRY = 4096
 _BYTES_PER_COLUMN = 512
+_MOST_BYTES_MEMOISED = 256 << 10
 _MOST_BYTES = 16 << 20  # of one result; a stream holds no more than this back
 
 
@@ -30,9 +31,23 @@ class ResultKey(NamedTuple):
     snapshots: tuple[weakref.ref[Snapshot], ...]  # a number would not tell a table from one that took its place
 
 
+class _Kept(NamedTuple):
+    batches: Sequence[pa.RecordBatch]
+    memo: dict[Hashable, bytes] | None
+
+
+class _KeptOutcome(Outcome):
+    def __init__(self, key: ResultKey, kept: _Kept) -> None:
+        super().__init__("SELECT {}", key.plan.columns, kept.batches)
+        self._kept = kept
+
+    def memo(self, batch: pa.RecordBatch) -> dict[Hashable, bytes] | None:
+        return self._kept.memo if batch is self._kept.batches[0] else None  # not a slice of it
+
+
 class ResultCache:
     def __init__(self, budget: int) -> None:
-        self.entries: Lru[ResultKey, Sequence[pa.RecordBatch]] = Lru(budget)
+        self.entries: Lru[ResultKey, _Kept] = Lru(budget)
 
     def key(self, session: Session, plan: Plan, values: Sequence[Value]) -> ResultKey | None:
         """None if the result may not be cached. Getting the plan has already checked the user's permissions."""
@@ -49,8 +64,8 @@ class ResultCache:
         return ResultKey(plan, repr(values), session.time_zone, tuple(snapshots))
 
     def get(self, key: ResultKey) -> Outcome | None:
-        batches = self.entries.get(key)
-        return None if batches is None else Outcome("SELECT {}", key.plan.columns, batches)
+        kept = self.entries.get(key)
+        return None if kept is None else _KeptOutcome(key, kept)
 
     def keeping(self, key: ResultKey, rows: Outcome) -> Outcome:
         """The same rows, kept if they are read to the end and are few enough."""
@@ -62,8 +77,10 @@ class ResultCache:
                 size += batch.get_total_buffer_size() + _BYTES_PER_COLUMN * batch.num_columns
                 kept = [*kept, batch] if size <= _MOST_BYTES else []
                 yield batch
-            if size <= _MOST_BYTES:
-                self.entries.put(key, kept, size)
+            if size <= _MOST_BYTES_MEMOISED:
+                self.entries.put(key, _Kept(kept, {}), size * 4)  # with room for the memo
+            elif size <= _MOST_BYTES:
+                self.entries.put(key, _Kept(kept, None), size)
 
         outcome = Outcome("SELECT {}", key.plan.columns, batches(), live=True)
         outcome.on_close.append(rows.close)

@@ -1,6 +1,6 @@
 """The kinds of Result."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -46,6 +46,9 @@ class Outcome:
                 limit -= batch.num_rows
             if batch.num_rows:
                 yield batch
+
+    def memo(self, batch: pa.RecordBatch) -> dict[Hashable, bytes] | None:
+        return None
 
     def tag(self, rows: int) -> str:
         return self._tag.format(rows)

@@ -338,6 +338,7 @@ class _WatchedResult:
         self._record = record
         self.columns = outcome.columns
         self.tag = outcome.tag
+        self.memo = outcome.memo
         self.close = outcome.close
 
     def batches(self, limit: int | None = None) -> Iterator[pa.RecordBatch]:

@@ -146,8 +146,14 @@ class Connection:
             encoder = RowEncoder([column.type for column in result.columns], binary, self._session.time_zone)
             for batch in result.batches(limit):
                 rows += batch.num_rows
-                for messages in encoder.messages(batch, backend.DATA_ROW):
-                    self._write(messages)
+                if (memo := result.memo(batch)) is None:
+                    for messages in encoder.messages(batch, backend.DATA_ROW):
+                        self._write(messages)
+                    continue
+                if (encoded := memo.get(form := tuple(binary))) is None:
+                    memo.clear()  # one form at a time bounds it
+                    encoded = memo[form] = b"".join(encoder.messages(batch, backend.DATA_ROW))
+                self._write(encoded)
         self._send_notices()
         self._write(backend.PORTAL_SUSPENDED if rows == limit else backend.command_complete(result.tag(rows)))
 

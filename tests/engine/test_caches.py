@@ -1,9 +1,11 @@
 """A cache never changes an answer."""
 
+import asyncio
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import asyncpg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -199,3 +201,20 @@ def test_a_file_written_again_under_its_name_is_not_served_from_a_copy(start_ser
         write([10, 20, 30])
         db.execute("REFRESH")
         assert value(db, "SELECT sum(n) FROM t") == 60
+
+
+def test_a_cached_result_comes_in_the_form_and_the_pieces_asked_for(db, server, schema):
+    db.execute("CREATE TABLE t AS SELECT n FROM generate_series(1, 30) n")
+    sql, expected = f"SELECT n FROM {schema}.t ORDER BY n", list(range(1, 31))
+    for binary in (False, False, True, True, False):
+        assert [n for (n,) in db.execute(sql, binary=binary)] == expected
+
+    async def in_pieces():
+        connection = await asyncpg.connect(host="127.0.0.1", port=server.port, user="pivot")
+        for _ in range(3):
+            assert [n for (n,) in await connection.fetch(sql)] == expected
+        async with connection.transaction():
+            assert [n async for (n,) in connection.cursor(sql, prefetch=7)] == expected
+        await connection.close()
+
+    asyncio.run(in_pieces())
