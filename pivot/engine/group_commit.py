@@ -1,6 +1,7 @@
 """Appends that wait on one table share one file and one log entry."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,10 @@ from pivot.execution.database import Database
 from pivot.execution.writer import write_rows
 from pivot.model.catalog import Commit, TableChange, WritableDatastore
 from pivot.model.errors import ConflictError, OutcomeUnknownError, PivotError
+
+# Clients that were just answered are about to append again. A leader waits for them while they keep arriving.
+_LONGEST_GAP = 0.001  # seconds
+_MOST_GAPS = 10
 
 
 @dataclass(eq=False)
@@ -27,6 +32,7 @@ class GroupCommit:
         self._database = database
         self._lock = threading.Lock()
         self._waiting: dict[str, list[_Append]] = {}  # the first of each list is leading a commit
+        self._clients: dict[str, int] = {}  # how many were appending to a table at its last commit, if several
 
     def append(self, datastore: WritableDatastore, table: StagedTable, user: str) -> None:
         """Commit a table's buffered rows, which are cast and checked already. This cannot be cancelled."""
@@ -43,7 +49,13 @@ class GroupCommit:
             raise mine.error
 
     def _lead(self, datastore: WritableDatastore, leader: _Append, queue: list[_Append]) -> None:
-        definition = leader.table.base.definition
+        table_id, definition = leader.table.entry.id, leader.table.base.definition
+        for _ in range(_MOST_GAPS):
+            if (arrived := len(queue)) >= self._clients.get(table_id, 0):
+                break
+            time.sleep(_LONGEST_GAP)
+            if len(queue) == arrived:
+                break
         with self._lock:
             group = [one for one in queue if one.user == leader.user and one.table.base.definition == definition]
         try:
@@ -52,11 +64,14 @@ class GroupCommit:
             with self._lock:
                 for one in group:
                     one.done = True
+                self._clients.pop(table_id, None)
+                if len(queue) > 1:
+                    self._clients[table_id] = len(queue)
                 queue[:] = [one for one in queue if not one.done]
                 if queue:
                     queue[0].woken.set()
                 else:
-                    del self._waiting[leader.table.entry.id]
+                    del self._waiting[table_id]
             for one in group:
                 one.woken.set()
 
