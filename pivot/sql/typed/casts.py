@@ -206,6 +206,8 @@ def _convert(value: Expr, target: SqlType, context: Context) -> Expr:
         return value
     if value.is_null:
         return constant(None, target)
+    if value.parameter and source.name in INTEGERS and target.name in INTEGERS and source.size < target.size:
+        return Expr(typed(value.sql, target).sql, target, widens=value.parameter)
     if target.name in STRINGS:
         return _to_string(value, target, context)
     if source.name in STRINGS:

@@ -118,6 +118,8 @@ def operand_of(value: Expr) -> Operand | None:
         return value.constant
     if value.parameter and value.parameter.type:
         return predicate.Parameter(value.parameter.number - 1, value.parameter.type)
+    if value.widens:  # drivers declare the smallest integer that fits, and computing the cast would cost a query
+        return predicate.Parameter(value.widens.number - 1, value.type)
     return Computed(value.sql, value.type) if marks.is_fixed(value.sql) else None
 
 

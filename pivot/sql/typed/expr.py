@@ -36,6 +36,7 @@ class Expr:
     type: SqlType
     constant: Constant | None = None
     parameter: Parameter | None = None
+    widens: Parameter | None = None  # it is this integer parameter, cast to a larger integer
     items: tuple[Expr, ...] | None = None  # the fields of a row constructor or the elements of ARRAY[…]
     # What columns, named by their marks, must satisfy for a boolean to be true, and to be false.
     if_true: Predicate = ANYTHING

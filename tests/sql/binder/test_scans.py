@@ -29,6 +29,7 @@ def shown(predicate):
 @pytest.mark.parametrize(
     ("sql", "expected"),
     [
+        ("SELECT 1 FROM t WHERE a = $1::int2::int8", ["a = $1"]),
         ("SELECT 1 FROM t WHERE 5 < a AND length(b) = 1", ["a > 5"]),
         ("SELECT 1 FROM t WHERE NOT (a < 2.5 OR b IS NULL)", ["(a >= 2.5 and b not null)"]),
         ("SELECT 1 FROM t WHERE a = 1 OR length(b) = 1", ["any"]),
