@@ -38,7 +38,7 @@ def test_values_are_postgresqls_text(api):
 def test_a_json_parameter_keeps_every_digit(api, path):
     body = '{"sql": "SELECT $1::numeric(30,2), $2::bool::text", "parameters": [12345678901234567.89, false]}'
     answer = api.request("POST", path, data=body, headers={"Content-Type": "application/json"})
-    assert answer.ok and "12345678901234567.89" in answer.text and "false" in answer.text.rpartition(".89")[2][:10]
+    assert answer.ok and "12345678901234567.89,false" in answer.text.replace('"', "")
 
 
 def test_broken_json_is_placed(api):
