@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import hmac
-import ipaddress
 import secrets
 import threading
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from scramp import ScramException, ScramMechanism
 
 from pivot.config.metastore import save_user
 from pivot.config.settings import DEFAULT_USER, AuthConfig, Config, UserConfig
+from pivot.engine.login_brake import LoginBrake, ip_address
 from pivot.model.errors import PivotError, SqlState
 from pivot.sql.statements import Role
 
@@ -83,14 +83,14 @@ def _password_auth(password: str) -> AuthConfig:
 
 
 def is_loopback(host: str) -> bool:
-    address = ipaddress.ip_address(host)
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    return ip_address(host).is_loopback
 
 
 class Users:
     """Safe to use from any thread. A change is in the metastore file before it takes effect."""
 
     def __init__(self, config: Config) -> None:
+        self.brake = LoginBrake()
         self._config = config
         self._users = dict(config.users)
         self._changing = threading.Lock()

@@ -54,7 +54,8 @@ class Login:
             case "basic":
                 name, password = _decoded(credentials)
                 if not self._is_trusted(name, headers, peer):
-                    self._check_password(name, password, peer)
+                    with self._users.brake.attempt(name, peer):
+                        self._check_password(name, password, peer)
                 return name
             case "bearer":
                 return self._holder(credentials, headers, peer)

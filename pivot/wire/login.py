@@ -78,14 +78,17 @@ def authenticate(transport: Transport, users: Users, name: str, host: str, tls: 
         failure = "wrong password"
     else:
         failure = "the user has no password, and is trusted from loopback only"
-    try:
-        _exchange(transport, users, name, tls if transport.encrypted else None)
-    except ScramException:
-        log.warning("login of %r from %s failed: %s", name, host, failure)
-        raise PivotError(SqlState.INVALID_PASSWORD, f'password authentication failed for user "{name}"') from None
+    with users.brake.attempt(name, host):
+        try:
+            proof = _exchange(transport, users, name, tls if transport.encrypted else None)
+        except ScramException:
+            log.warning("login of %r from %s failed: %s", name[:63], host, failure)
+            raise PivotError(SqlState.INVALID_PASSWORD, f'password authentication failed for user "{name}"') from None
+    transport.write(backend.sasl_final(proof))
 
 
-def _exchange(transport: Transport, users: Users, name: str, tls: Tls | None) -> None:
+def _exchange(transport: Transport, users: Users, name: str, tls: Tls | None) -> str:
+    """The server's own proof. Sending it tells the client that the password was right."""
     verifier = users.verifier(name)
 
     def make_server(mechanism: str, certificate: str | None) -> Any:
@@ -107,7 +110,7 @@ def _exchange(transport: Transport, users: Users, name: str, tls: Tls | None) ->
     server.set_client_first(f"{first['header']}n=unused{first['rest']}")
     server.client_first_bare = first["bare"]
     server.set_client_final(decode_utf8(_ask(transport, backend.sasl_continue(server.get_server_first()))))
-    transport.write(backend.sasl_final(server.get_server_final()))
+    return str(server.get_server_final())
 
 
 def _ask(transport: Transport, request: bytes) -> bytes:

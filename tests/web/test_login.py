@@ -1,6 +1,7 @@
 import pytest
 from starlette.datastructures import Headers
 
+from pivot.engine.login_brake import PER_USER, LoginBrake
 from pivot.model.errors import PivotError
 from pivot.web.login import TOKEN_SECONDS, Login
 from tests.support.browser import HTTP, Api, with_password
@@ -19,6 +20,19 @@ def test_an_unknown_user_and_a_wrong_password_get_the_same_answer(site):
     answers = [Api(site, *attempt).request("GET", "account") for attempt in attempts]
     assert len({(one.status_code, one.text, one.headers["WWW-Authenticate"]) for one in answers}) == 1
     assert answers[0].status_code == 401
+
+
+def test_many_failures_stop_that_users_password_for_a_while_but_no_token(site, monkeypatch):
+    clock = ManualClock()
+    monkeypatch.setattr(site.engine.users, "brake", LoginBrake(clock.now))
+    token = Api(site, "rita").request("POST", "tokens").json()["token"]
+    guesser = Api(site, "rita", "wrong")
+    statuses = [guesser.request("GET", "account").status_code for _ in range(PER_USER.failures + 1)]
+    assert statuses == [401] * PER_USER.failures + [429]
+    others = (Api(site, "rita"), Api(site, headers={"Authorization": f"Bearer {token}"}), Api(site, "walt"), Api(site))
+    assert [one.request("GET", "account").status_code for one in others] == [429, 200, 200, 200]
+    clock.advance(PER_USER.seconds)
+    assert Api(site, "rita").get("account")["user"] == "rita"
 
 
 @pytest.mark.parametrize("header", ["Basic !", "Basic /w==", "Bearer", "Bearer eDpwaXZvdA==.é", "Digest x"])

@@ -9,10 +9,13 @@ import asyncpg
 import pg8000.native
 import psycopg
 import pytest
+from scramp import ScramClient
 
 from pivot.engine import users
+from pivot.engine.login_brake import PER_USER, LoginBrake
 from pivot.engine.users import make_verifier
 from pivot.model.errors import PivotError
+from tests.support.lake import ManualClock
 from tests.support.server import Server, stopping, value
 from tests.support.services import find_program
 from tests.wire import client as wire
@@ -95,6 +98,25 @@ def test_an_unknown_user_and_a_wrong_password_look_alike(guarded, caplog):
 
     assert challenge("ann")[:2] == challenge("bob")[:2]
     assert challenge("bob") == challenge("bob") != challenge("eve")
+
+
+def test_after_many_failures_even_the_right_password_waits(guarded, monkeypatch):
+    clock = ManualClock()
+    monkeypatch.setattr(guarded.engine.users, "brake", LoginBrake(clock.now))
+    with Client(guarded.port) as early:
+        early.send(startup(user="ann")).read()
+        for _ in range(PER_USER.failures):
+            assert "authentication failed" in refusal(guarded, user="ann", password="guess", sslmode="disable")
+        assert "too many logins" in refusal(guarded, user="ann", password=PASSWORD)
+
+        scram = ScramClient(["SCRAM-SHA-256"], "ann", PASSWORD)
+        first = scram.get_client_first().encode()
+        _, challenge = early.send(wire.message("p", "SCRAM-SHA-256", len(first).to_bytes(4), first)).read()
+        scram.set_server_first(challenge[4:].decode())
+        assert early.send(wire.message("p", scram.get_client_final().encode())).until(None) == [("E", "53300")]
+    guarded.connect().close()
+    clock.advance(PER_USER.seconds)
+    guarded.connect(user="ann", password=PASSWORD).close()
 
 
 def test_trust_is_for_loopback_unless_the_user_says_otherwise(guarded, monkeypatch):
