@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pivot.ingest.growth import Extent, Loaded, LoadedFiles
 from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Location, NotFoundError, ObjectInfo, Storage
 
@@ -35,6 +36,7 @@ class File:
 class Copy:
     path: Path
     content: str  # a digest of the file's path and bytes
+    inode: int | None  # of a local file
 
 
 class Digests:
@@ -54,9 +56,17 @@ class Digests:
 
 
 class Files:
-    def __init__(self, storage: Storage, digests: Digests, scratch: Path, check_cancelled: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        digests: Digests,
+        loaded: LoadedFiles,
+        scratch: Path,
+        check_cancelled: Callable[[], None],
+    ) -> None:
         self._storage = storage
         self._digests = digests
+        self._loaded = loaded
         self._scratch = scratch
         self._check_cancelled = check_cancelled
 
@@ -70,12 +80,29 @@ class Files:
                     piece = self._storage.read_range(file.location, start, min(_PIECE_BYTES, file.size - start))
                     content.update(piece)
                     target.write(piece)
+            inode = _inode(file.location)
             if self._is_current(file):
-                return Copy(path, self._digests.of(file.key, content.hexdigest()))
+                return Copy(path, self._digests.of(file.key, content.hexdigest()), inode)
         except NotFoundError:
             pass
         path.unlink()
         return None
+
+    def remember(self, file: File, copy: Copy, extent: Extent) -> None:
+        if copy.inode is not None:
+            self._loaded.remember(copy.content, Loaded(copy.inode, file.size, extent))
+
+    def loaded_part(self, file: File, copy: Copy, known: str | None) -> Extent:
+        """Empty unless it is the very file that `known`, a content, was loaded from, and has only been added to."""
+        loaded = self._loaded.get(known) if known else None
+        if loaded is None or loaded.inode != copy.inode or loaded.size >= file.size:
+            return Extent()
+        content = hashlib.sha256()
+        with copy.path.open("rb") as source:
+            for start in range(0, loaded.size, _PIECE_BYTES):
+                self._check_cancelled()
+                content.update(source.read(min(_PIECE_BYTES, loaded.size - start)))
+        return loaded.extent if self._digests.of(file.key, content.hexdigest()) == known else Extent()
 
     def relocate(self, file: File, target: Location, note: str | None = None) -> None:
         """It can be repeated after a crash at any point, and replaces no other file."""
@@ -100,7 +127,8 @@ class Files:
         with suppress(FileNotFoundError):
             aside.parent.path.mkdir(exist_ok=True)
             file.location.path.rename(aside.path)
-        self._settle(aside)
+        if self._settle(aside, target):
+            self._loaded.forget(copy.content)  # the next file of this name may be given its inode
 
     def recover(self, folder: Location, versions: Collection[str]) -> None:
         """Settle the files that an interrupted `relocate` of these versions left aside."""
@@ -110,19 +138,22 @@ class Files:
                 if info.location.parent.name in asides:
                     self._settle(info.location)
 
-    def _settle(self, aside: Location) -> None:
-        """Delete it if it is the version that was copied, and else put it back."""
-        home = aside.parent.parent / aside.name
+    def _settle(self, aside: Location, target: Location | None = None) -> bool:
+        """Be rid of it if it is the version that was copied, to `target` if that is known. False if it is put back."""
+        home, is_copied = aside.parent.parent / aside.name, True
         with suppress(NotFoundError):
             is_whole = is_at_rest(aside.path)  # asked first, so that a writer cannot finish unseen between the two
             version = self._digests.file(replace(self._storage.head(aside), location=home)).version
-            if not is_whole or aside.parent.name != _ASIDE + version:
+            if not (is_copied := is_whole and aside.parent.name == _ASIDE + version):
                 names = (home.name, _marked(home.name, version[:12]))
                 if not any(_put_back(aside.path, home.path.with_name(name)) for name in names):
                     raise PivotError(SqlState.IO_ERROR, "a file that was replaced as it was moved cannot be put back")
+            elif target is not None and target.is_local:
+                _replace_copy(aside.path, target.path)
             self._storage.delete(aside)
         with suppress(OSError):
             aside.parent.path.rmdir()
+        return is_copied
 
     def _is_free_for(self, file: File, copy: Copy, target: Location) -> bool:
         try:
@@ -142,6 +173,19 @@ class Files:
             )
         except NotFoundError:
             return False
+
+
+def _inode(location: Location) -> int | None:
+    with suppress(OSError):
+        return location.path.stat().st_ino if location.is_local else None
+    return None
+
+
+def _replace_copy(original: Path, copy: Path) -> None:
+    """A writer that has the file open, unseen, then goes on writing to one that exists."""
+    with suppress(OSError), original.open("rb") as file:  # on another file system, the copy has to do
+        os.fsync(file.fileno())
+        original.replace(copy)
 
 
 def _put_back(path: Path, name: Path) -> bool:

@@ -22,6 +22,7 @@ from pivot.engine.changes import open_target
 from pivot.engine.handlers.rows import Load
 from pivot.engine.session import Session
 from pivot.ingest.files import Copy, File, Files
+from pivot.ingest.growth import Extent
 from pivot.ingest.ledger import Batch, Verdict
 from pivot.ingest.reading import BadFileError, TableReader
 from pivot.ingest.rules import Promote
@@ -57,8 +58,8 @@ class Promotion:
         for file, copy in self._fetched(present):
             if copy.content == known.get(file.key):
                 staging.repeated.append(file.key)
-            else:
-                staging.add(file, copy)
+            elif extent := staging.add(file, copy, self._files.loaded_part(file, copy, known.get(file.key))):
+                self._files.remember(file, copy, extent)
         staging.flush()
 
         judged = {*staging.loaded, *staging.repeated, *staging.bad}
@@ -146,23 +147,25 @@ class _Staging:
         warnings = self._reader.warnings
         return f"{len(warnings)} read with a warning, such as: {warnings[0]}" if warnings else None
 
-    def add(self, file: File, copy: Copy) -> None:
+    def add(self, file: File, copy: Copy, loaded: Extent) -> Extent | None:
+        """The rows after `loaded`. Gives how far the file goes, if it could be read."""
         self.loaded[file.key] = copy.content
         start, size = [], 0
         try:
-            with closing(self._reader.batches(copy.path, file.location.name)) as batches:
+            with closing(self._reader.batches(copy.path, file.location.name, loaded)) as batches:
                 for batch in batches:
                     start.append(batch)
                     if (size := size + batch.nbytes) > HELD_BYTES:
                         self._append(chain(start, batches))
-                        return
+                        return self._reader.extent
         except BadFileError as error:
             self._reject(file.key, error)
-            return
+            return None
         self._held[file.key] = start
         self._held_bytes += size
         if self._held_bytes > HELD_BYTES:
             self.flush()
+        return self._reader.extent
 
     def flush(self) -> None:
         held, self._held, self._held_bytes = self._held, {}, 0

@@ -24,6 +24,7 @@ from pivot.execution.files.source import FileSource, Workspace
 from pivot.execution.files.text import CHUNK_BYTES, TextFile
 from pivot.ingest import json_records
 from pivot.ingest.exactness import ExactTarget
+from pivot.ingest.growth import Extent
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.snapshot import Column
 from pivot.model.types import TEXT, Field
@@ -45,6 +46,7 @@ _SERVERS_OWN_FAULTS = ("53", "57")  # classes of SQLSTATE: resources, and being 
 _LINE = re.compile(r"line (\d+) of the file: ")
 _ROW = re.compile(r'COPY [^\n]*?, line (\d+)(?:, column (.*?)(?:: ".*)?)?', re.DOTALL)
 _MOST_NOTED = 500  # characters
+_CUT_ROW = "the file was first loaded halfway through a row, so the table has that row both cut short and whole"
 
 
 class BadFileError(Exception):
@@ -73,14 +75,18 @@ class TableReader:
         self._session = session
         self._table = table
         self.warnings: list[str] = []  # the first of each file that was read to its end with any
+        self.extent = Extent()  # of the last file that was read to its end
         self._columns = {column.name: column for column in columns}
         self._csv = checked(CsvOptions, "read_csv", {**csv, "header": True})
         self._by_loose_name: defaultdict[str, list[Column]] = defaultdict(list)
         for column in columns:
             self._by_loose_name[_loose(column.name)].append(column)
 
-    def batches(self, path: Path, name: str) -> Generator[pa.RecordBatch, None, None]:
-        """Each has some of the table's columns; the others take their defaults. `name` only hints at the format."""
+    def batches(self, path: Path, name: str, loaded: Extent) -> Generator[pa.RecordBatch, None, None]:
+        """The rows after `loaded`. `name` only hints at the format.
+
+        Each batch has some of the table's columns; the others take their defaults.
+        """
         session, engine = self._session, self._session.engine
         _unpack(path, session.control.check)
         file = engine.storage.head(Location.parse(str(path)))
@@ -88,13 +94,22 @@ class TableReader:
             workspace = Workspace(cursor, engine.storage, path.parent, session.control.check)
             if engine.storage.read_range(file.location, 0, 4) == b"PAR1" or ".parquet" in Path(name.lower()).suffixes:
                 yield from self._parquet(workspace, file)
+                self.extent = Extent()  # more bytes need not be more rows after the same ones
                 return
             text = TextFile(workspace, file, self._csv.encoding)
+            rows, warnings = loaded.rows, []
             if _is_json(text, name):
-                yield from self._json(text)
+                batches = self._json(text, rows)
             else:
-                yield from self._delimited(workspace, file, text)
-            warnings = [notice.message for notice in workspace.notices if notice.severity == "WARNING"]
+                if rows and not _is_between_lines(path, loaded.end):
+                    rows -= 1
+                    warnings.append(_CUT_ROW)
+                batches = _after(rows, self._delimited(workspace, file, text))
+            for batch in batches:
+                rows += batch.num_rows
+                yield batch
+            self.extent = Extent(rows, file.size)
+            warnings += [notice.message for notice in workspace.notices if notice.severity == "WARNING"]
             self.warnings += [_without_path(message, path) for message in warnings[:1]]
 
     def _parquet(self, workspace: Workspace, file: ObjectInfo) -> Iterator[pa.RecordBatch]:
@@ -138,13 +153,13 @@ class TableReader:
             yield columnar.convert(batch, types, target, self._session.time_zone, first_row)
             first_row += batch.num_rows
 
-    def _json(self, text: TextFile) -> Iterator[pa.RecordBatch]:
+    def _json(self, text: TextFile, skipped: int) -> Iterator[pa.RecordBatch]:
         """A key that an object lacks takes its default, so objects are gathered by the defaults that they need."""
         text.settle_encoding()
         shapes: dict[tuple[str, ...], tuple[list[Column], tuple[str, ...]]] = {}
         groups: defaultdict[tuple[str, ...], list[tuple[int, dict[str, str | None]]]] = defaultdict(list)
         held = 0
-        for line, record in json_records.records(text):
+        for line, record in islice(json_records.records(text), skipped, None):
             if (keys := tuple(record)) not in shapes:
                 given = self._matched(keys, f"line {line} of the file: ")
                 filled = (name for name, column in self._columns.items() if column.default is None or column in given)
@@ -201,6 +216,20 @@ def _is_json(text: TextFile, name: str) -> bool:
         return True
     with text.text(errors="replace") as stream:
         return re.match(r'\s*(\[\s*)?\{\s*"', stream.read(256)) is not None
+
+
+def _is_between_lines(path: Path, offset: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(offset - 2, 0))
+        before, after = file.read(min(offset, 2)), file.read(1)
+    return before.endswith((b"\n", b"\r", b"\n\0")) or after in (b"\n", b"\r")  # the third is UTF-16's
+
+
+def _after(skipped: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        if skipped < batch.num_rows:
+            yield batch.slice(skipped)
+        skipped = max(skipped - batch.num_rows, 0)
 
 
 def _unpack(path: Path, check_cancelled: Callable[[], None]) -> None:

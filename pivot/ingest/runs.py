@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from pivot.engine import Engine
 from pivot.engine.session import Session
 from pivot.ingest.failures import described, log
 from pivot.ingest.files import Digests, File, Files
+from pivot.ingest.growth import LoadedFiles
 from pivot.ingest.ledger import Batch, BatchLostError, Lease, Ledger, Verdict
 from pivot.ingest.promotion import Promotion
 from pivot.ingest.registry import Revision
@@ -39,6 +40,7 @@ class Watched:
     place: Place
     ledger: Ledger
     digests: Digests
+    loaded: LoadedFiles = field(default_factory=LoadedFiles)  # another revision may count a file's rows differently
 
     @property
     def lease_seconds(self) -> float:
@@ -177,7 +179,10 @@ class Run:
         ):
             session.control.begin(0)
             session.require_role("writer", "run a storage rule")
-            yield session, Files(engine.storage, self._rule.digests, Path(scratch), session.control.check)
+            yield (
+                session,
+                Files(engine.storage, self._rule.digests, self._rule.loaded, Path(scratch), session.control.check),
+            )
 
     @contextmanager
     def _keeping_lease(self) -> Iterator[None]:

@@ -34,13 +34,14 @@ class Dying:
             patch.setattr(storage, name, self._counting(getattr(storage, name)))
 
     def _counting(self, write):
-        def counted(*arguments):
+        def counted(*arguments, **options):
             self.left -= 1
             if self.left < 0:
                 raise StorageError("dead")
-            write(*arguments)
+            result = write(*arguments, **options)
             if self.left == 0 and not self.answered:
                 raise UncertainWriteError(arguments[0], "dead")
+            return result
 
         return counted
 
