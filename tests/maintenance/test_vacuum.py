@@ -161,14 +161,13 @@ def test_partitions_that_need_escaping_are_cleaned_whoever_wrote_them(lake, cloc
 
 
 def test_files_go_though_a_checkpoint_dropped_their_tombstones(lake, clock):
-    clock.advance(-5 * HOUR)  # deltalake expires tombstones by the real time
     lake.create(rows=[1])
     write_deltalake(folder(lake), pa.table({"x": [2]}), mode="append")
     lake.store.refresh()
     lake.commit(lake.replacing([]))
+    clock.advance(5 * HOUR)
     lake.insert([3])
     lake.checkpoint()
-    clock.advance(10 * HOUR)
     lake.reopen()
     assert lake.store.state().pin(lake.table()).version().tombstones == {}
     lake.vacuum()

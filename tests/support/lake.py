@@ -10,7 +10,7 @@ import pytest
 
 from pivot.config import Config
 from pivot.datastores.delta import DeltaDatastore
-from pivot.datastores.delta.checkpoints import write_checkpoint
+from pivot.datastores.delta.checkpoint_writing import write_checkpoint
 from pivot.execution.scan import Scanner
 from pivot.execution.turns import WriteTurns
 from pivot.execution.writer import write_query
@@ -134,7 +134,8 @@ class Lake:
         return self.maintenance.vacuum(self.store, **{"warn": pytest.fail, **options})
 
     def checkpoint(self, name="t"):
-        write_checkpoint(self.store.logs.reader(self.table(name)).log, self.snapshot(name).version)
+        pin = self.store.state().pin(self.table(name))
+        write_checkpoint(pin.reader.log, pin.version())
 
     def table(self, name="t"):
         return self.store.state().catalog.relations["main", name]

@@ -4,7 +4,7 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from pivot.datastores.delta.checkpoints import write_checkpoint
+from pivot.datastores.delta.checkpoint_writing import write_checkpoint
 from pivot.datastores.delta.table import DeltaTableReader
 from pivot.datastores.delta.version import TableVersion
 from pivot.model.errors import PivotError
@@ -12,7 +12,7 @@ from pivot.model.errors import PivotError
 log = logging.getLogger(__name__)
 
 _INTERVAL = 100  # versions
-# A checkpoint costs time for each file, so a table of many files gets them further apart.
+# A checkpoint costs time for each file and each tombstone, so a table with many gets them further apart.
 _FILES_PER_VERSION = 20
 
 
@@ -20,7 +20,7 @@ class Checkpointer:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1, "pivot-checkpoint")
         self._lock = threading.Lock()
-        self._wanted: dict[DeltaTableReader, int] = {}
+        self._wanted: dict[DeltaTableReader, TableVersion] = {}
         self._closed = False
 
     def committed(self, reader: DeltaTableReader, version: TableVersion) -> None:
@@ -29,7 +29,7 @@ class Checkpointer:
         with self._lock:
             if reader not in self._wanted and not self._closed:
                 self._pool.submit(self._write, reader)
-            reader.checkpointed = self._wanted[reader] = version.number
+            reader.checkpointed, self._wanted[reader] = version.number, version
 
     def close(self) -> None:
         """Waits, since a process that exits while a thread is inside deltalake crashes."""
@@ -48,4 +48,6 @@ class Checkpointer:
 
 def _interval(version: TableVersion) -> int:
     chosen = version.format.properties.get("delta.checkpointInterval", "")
-    return max(1, int(chosen)) if chosen.isdecimal() else max(_INTERVAL, len(version.files) // _FILES_PER_VERSION)
+    if chosen.isdecimal():
+        return max(1, int(chosen))
+    return max(_INTERVAL, (len(version.files) + len(version.tombstones)) // _FILES_PER_VERSION)

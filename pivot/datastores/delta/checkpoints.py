@@ -1,4 +1,4 @@
-"""Finds and reads a log's checkpoints, of all three kinds, and has deltalake write new ones."""
+"""Finds and reads a log's checkpoints, of all three kinds."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from pivot.datastores.delta.log import DamagedError, Json, parsing
 from pivot.datastores.delta.paths import resolve
 from pivot.datastores.delta.statistics import INEXACT_TAG
 from pivot.datastores.delta.table_log import TableLog, parse_actions
-from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Location, NotFoundError, ObjectInfo, Storage
 
 _NAME = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})\.parquet|(\.[0-9a-f-]{36})\.(?:json|parquet)|\.parquet)")
+HINT_FILE = "_last_checkpoint"
 _KINDS = ("protocol", "metaData", "txn", "remove", "add", "sidecar")
 
 
@@ -40,7 +40,7 @@ def checkpoints_among(objects: Iterable[ObjectInfo]) -> list[Checkpoint]:
 def hinted_version(log: TableLog) -> int | None:
     """Where a listing can start. It is only a hint: a writer may have died before or while it wrote it."""
     try:
-        return int(json.loads(log.storage.read(log.folder / "_last_checkpoint"))["version"])
+        return int(json.loads(log.storage.read(log.folder / HINT_FILE))["version"])
     except (NotFoundError, ValueError, KeyError, TypeError):
         return None
 
@@ -50,18 +50,6 @@ def read_checkpoint(log: TableLog, checkpoint: Checkpoint) -> list[Json]:
     for sidecar in [action["sidecar"] for action in actions if "sidecar" in action]:
         actions += _read_part(log.storage, resolve(log.folder / "_sidecars", sidecar["path"]))
     return actions
-
-
-def write_checkpoint(log: TableLog, version: int) -> None:
-    from deltalake import DeltaTable
-
-    table, storage = log.folder.parent, log.storage
-    try:
-        DeltaTable(table.uri, version, storage.delta_options(table)).create_checkpoint()
-    except Exception as error:  # deltalake's errors share no narrower class
-        cause = storage.redact(str(error).partition("\n")[0])
-        raise PivotError(SqlState.IO_ERROR, f'could not write a checkpoint of "{table}": {cause}') from None
-    make_durable(storage, log.folder / f"{version:020}.checkpoint.parquet")
 
 
 def make_durable(storage: Storage, location: Location) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import uuid
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from pivot.storage import Location
 
@@ -18,6 +18,13 @@ def resolve(table: Location, logged: str) -> Location:
     """The log's paths are URIs, relative to the table or absolute."""
     path = unquote(logged)
     return Location.parse(path, literal=True) if _ABSOLUTE.match(logged) else table / path.removeprefix("./")
+
+
+def logged_path(folder: str, path: str) -> str:
+    """What `resolve` turns into this canonical path. `folder` is the table's, with a slash at its end."""
+    if path.startswith(folder):
+        return quote(path[len(folder) :], safe="/=")
+    return Location.parse(path, literal=True).uri
 
 
 def table_folder(schema: str, name: str, table_id: str) -> str:

@@ -6,6 +6,7 @@ from pivot.datastores.delta.log import Json
 
 COLUMN_MAPPING = "columnMapping"
 TIMESTAMP_NTZ = "timestampNtz"
+DELETION_VECTORS = "deletionVectors"
 LOWEST: Json = {"minReaderVersion": 1, "minWriterVersion": 2}
 
 _READER_FEATURES_VERSION, _WRITER_FEATURES_VERSION = 3, 7
@@ -20,7 +21,7 @@ _IMPLIED_SINCE = {
     "identityColumns": 6,
 }
 # Those of the implied features that Pivot does not write matter only once a table uses them: see TableFormat.
-_WRITTEN = {*_IMPLIED_SINCE, TIMESTAMP_NTZ, "deletionVectors", "vacuumProtocolCheck"}
+_WRITTEN = {*_IMPLIED_SINCE, TIMESTAMP_NTZ, DELETION_VECTORS, "vacuumProtocolCheck"}
 # A variant column is refused by its type; the feature alone does no harm.
 _READ = _WRITTEN | {"v2Checkpoint", "typeWidening", "typeWidening-preview", "variantType", "variantType-preview"}
 

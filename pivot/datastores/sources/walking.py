@@ -5,13 +5,14 @@ from concurrent.futures import Executor
 from typing import NamedTuple
 
 from pivot.config.sources import Source
+from pivot.datastores.delta.checkpoints import HINT_FILE
 from pivot.datastores.delta.table_log import LOG_FOLDER
 from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Location, Storage
 
 LEVELS_BELOW_TEMPLATE = 2
 # Nearly every log has one of these. Asking for them spares a listing of the table's own files.
-_SIGNS_OF_A_LOG = (f"{0:020}.json", "_last_checkpoint")
+_SIGNS_OF_A_LOG = (f"{0:020}.json", HINT_FILE)
 
 
 class Walk(NamedTuple):
