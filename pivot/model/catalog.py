@@ -176,7 +176,7 @@ class WritableDatastore(Datastore, Protocol):
         """Raise, naming the feature, if the table's protocol asks for something that Pivot does not write."""
 
     def store_file(self, snapshot: Snapshot, written: WrittenFile) -> DataFile:
-        """Move the file into the table's folder, durably. No table holds it until a commit adds it."""
+        """Move the file into the table's folder. Until a commit adds it, it is in no table and not durable."""
 
     def discard(self, files: Sequence[DataFile]) -> None:
         """Delete stored files that were never committed. Best effort: vacuum takes what is left."""

@@ -5,6 +5,7 @@ from pivot.storage.backend import TEMPORARY_PREFIX, ObjectInfo
 from pivot.storage.bucket import Patience
 from pivot.storage.errors import AlreadyExistsError, NotFoundError, StorageError, UncertainWriteError
 from pivot.storage.storage import Storage
+from pivot.storage.syncing import PendingSync
 from pivot.storage.vending import VendedCredentials
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "NotFoundError",
     "ObjectInfo",
     "Patience",
+    "PendingSync",
     "Storage",
     "StorageError",
     "UncertainWriteError",

@@ -7,7 +7,7 @@ import stat
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from pivot.model.errors import SqlState
 from pivot.model.location import Location
 from pivot.storage.backend import TEMPORARY_PREFIX, ObjectInfo
 from pivot.storage.errors import AlreadyExistsError, NotFoundError, StorageError, UncertainWriteError
+from pivot.storage.syncing import PendingSync
 
 _SQLSTATES = {
     errno.ENOSPC: SqlState.DISK_FULL,
@@ -59,11 +60,16 @@ class LocalBackend:
     def put(self, location: Location, data: bytes) -> None:
         _publish(location, lambda temporary: _write(temporary, data), os.replace)
 
-    def put_if_absent(self, location: Location, data: bytes) -> None:
-        _publish(location, lambda temporary: _write(temporary, data), os.link)
+    def put_if_absent(self, location: Location, data: bytes, after: Iterable[PendingSync] = ()) -> None:
+        def fill(temporary: str) -> None:
+            _write(temporary, data)
+            for sync in after:
+                sync.finish()
+
+        _publish(location, fill, os.link)
 
     def put_file(self, location: Location, source: Path) -> None:
-        def move(temporary: Path) -> None:
+        def move(temporary: str) -> None:
             try:
                 os.link(source, temporary)
             except OSError:  # another filesystem; any other cause stops the copy too
@@ -71,6 +77,22 @@ class LocalBackend:
             _sync_path(temporary)
 
         _publish(location, move, os.replace)
+
+    def rename_file(self, location: Location, source: Path) -> Sequence[PendingSync] | None:
+        """None if the two are on different filesystems."""
+
+        def sync(place: Location) -> None:
+            with _failing("write", location):
+                _sync_path(str(place))
+
+        with _failing("write", location):
+            try:
+                _in_folder(location.parent, lambda: os.rename(source, str(location)))
+            except OSError as error:
+                if error.errno == errno.EXDEV:
+                    return None
+                raise
+        return PendingSync(lambda: sync(location)), PendingSync(lambda: sync(location.parent))
 
     def delete(self, location: Location) -> None:
         with _failing("delete", location), suppress(*_ABSENT):
@@ -103,36 +125,49 @@ def _scan(
     return objects, folders
 
 
-def _publish(location: Location, fill: Callable[[Path], None], name: Callable[[Path, Path], None]) -> None:
+def _publish(location: Location, fill: Callable[[str], None], name: Callable[[str, str], None]) -> None:
     """Fill a temporary file beside the target, then give it the target's name in one step."""
-    target = location.path
-    temporary = target.with_name(TEMPORARY_PREFIX + uuid.uuid4().hex)
+    folder = location.parent
+    temporary = f"{folder}/{TEMPORARY_PREFIX}{uuid.uuid4().hex}"
     try:
         with _failing("write", location):
-            _make_folders(target.parent)
+            _in_folder(folder, lambda: fill(temporary))
             try:
-                fill(temporary)
-            except FileNotFoundError:  # vacuum removed the folder while it was still empty
-                _make_folders(target.parent)
-                fill(temporary)
-            try:
-                name(temporary, target)
+                name(temporary, str(location))
             except FileExistsError:
                 raise AlreadyExistsError(location) from None
     finally:
         with suppress(OSError):
-            temporary.unlink()
+            os.unlink(temporary)
     try:
-        _sync_path(target.parent)
+        _sync_path(str(folder))
     except OSError as error:
         raise UncertainWriteError(location, error.strerror or str(error)) from None
 
 
-def _write(path: Path, data: bytes) -> None:
-    with open(path, "xb") as file:
-        file.write(data)
-        file.flush()
-        _sync(file.fileno())
+def _in_folder(folder: Location, create: Callable[[], None]) -> None:
+    """The folder is nearly always there. Vacuum may remove one that was just made, while it is still empty."""
+    for tries_left in (2, 1, 0):
+        try:
+            create()
+            break
+        except _ABSENT:
+            if not tries_left:
+                raise
+            _make_folders(folder.path)
+    with _making_folders:  # whoever made it has synced it by now
+        return
+
+
+def _write(path: str, data: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    try:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+        _sync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _make_folders(path: Path) -> None:
@@ -143,7 +178,7 @@ def _make_folders(path: Path) -> None:
             _sync_path(path.parent)
 
 
-def _sync_path(path: Path) -> None:
+def _sync_path(path: Path | str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         _sync(descriptor)

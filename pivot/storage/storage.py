@@ -20,6 +20,7 @@ from pivot.storage.disk_cache import DiskCache
 from pivot.storage.errors import NotFoundError
 from pivot.storage.local import LocalBackend
 from pivot.storage.remote_files import RemoteFiles, without_scan_marks
+from pivot.storage.syncing import PendingSync
 from pivot.storage.vending import Lease, VendedCredentials
 
 
@@ -89,18 +90,30 @@ class Storage:
         """Create or replace an object, atomically and durably."""
         self._backend(location).put(location, data)
 
-    def put_if_absent(self, location: Location, data: bytes) -> None:
+    def put_if_absent(self, location: Location, data: bytes, after: Sequence[PendingSync] = ()) -> None:
         """Create an object, or raise AlreadyExistsError if another writer did, or UncertainWriteError.
 
+        It appears only once the syncs in `after` have succeeded.
         After a lost reply, a bucket's object is read back and counts as ours if it holds `data`.
         """
+        if location.is_local:
+            self._local.put_if_absent(location, data, after)
+            return
+        for sync in after:
+            sync.finish()
         self._backend(location).put_if_absent(location, data)
 
-    def put_file(self, source: Path, location: Location) -> None:
-        """Move a local file into place, durably. If this raises, `source` is still there."""
+    def put_file(self, source: Path, location: Location, *, synced: bool = True) -> Sequence[PendingSync]:
+        """Move a local file into place, durably. If this raises, `source` is still there.
+
+        Unless `synced`, a crash can tear or lose the file until the syncs that are returned have finished.
+        """
+        if not synced and location.is_local and (pending := self._local.rename_file(location, source)):
+            return pending
         self._backend(location).put_file(location, source)
         with suppress(OSError):
             source.unlink()
+        return ()
 
     def delete(self, location: Location) -> None:
         """An object that is already gone is no error."""

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from pivot.model.errors import SqlState
-from pivot.storage import Location, Storage, StorageError, UncertainWriteError, local
+from pivot.storage import Location, Storage, StorageError, UncertainWriteError, local, syncing
 
 
 @pytest.fixture
@@ -45,10 +45,12 @@ def test_a_name_that_could_not_be_synced_is_uncertain(root, monkeypatch):
         Storage().put_if_absent(root / "entry", b"x")
 
 
-def test_put_file_copies_across_filesystems(root, monkeypatch):
+@pytest.mark.parametrize("synced", [True, False])
+def test_put_file_copies_across_filesystems(root, monkeypatch, synced):
+    monkeypatch.setattr(os, "rename", failing(errno.EXDEV))
     monkeypatch.setattr(os, "link", failing(errno.EXDEV))
     (root.path / "source").write_bytes(b"x")
-    Storage().put_file(root.path / "source", root / "moved")
+    Storage().put_file(root.path / "source", root / "moved", synced=synced)
     assert [(file.name, file.read_bytes()) for file in root.path.iterdir()] == [("moved", b"x")]
 
 
@@ -71,3 +73,30 @@ def test_only_empty_folders_are_removed(root):
     Storage().make_folder(root / "t/a/b")
     Storage().remove_empty_folders(root / "t")
     assert os.listdir(root.path / "t") == ["kept"]
+
+
+def test_a_file_moved_in_unsynced_is_on_disk_before_the_entry_that_follows_it(root, monkeypatch):
+    entry, synced = root / "log/entry", []
+    Storage().make_folder(entry.parent)
+    monkeypatch.setattr(syncing._helpers, "submit", lambda work: None)  # they are all busy
+    monkeypatch.setattr(local, "_sync", lambda fd: synced.append((os.fstat(fd).st_ino, entry.path.exists())))
+    (root.path / "source").write_bytes(b"x")
+    Storage().put_if_absent(entry, b"y", Storage().put_file(root.path / "source", root / "file", synced=False))
+    expected = [("log/entry", False), ("file", False), ("", False), ("log", True)]
+    assert synced == [((root / path).path.stat().st_ino, named) for path, named in expected]
+    assert not (root.path / "source").exists()
+
+
+def test_a_file_whose_sync_failed_is_never_committed(lake, monkeypatch):
+    lake.create(rows=[1])
+    with monkeypatch.context() as patch:
+        patch.setattr(local, "_sync", failing(errno.EIO))
+        change = lake.inserting([2])
+        with pytest.raises(StorageError):
+            change.added[0].origin.syncs[0].finish()
+    for _ in range(2):  # though syncs succeed again
+        with pytest.raises(StorageError, match="Input/output error") as raised:
+            lake.commit(change)
+        assert type(raised.value) is StorageError
+    lake.reopen()
+    assert lake.values() == [1]

@@ -347,9 +347,10 @@ class _Attempt:
             log, data = self._logs.catalog_log, encode_catalog(self._catalog_entry())
         else:
             log, data = self._reading.pin(part.log_id).reader.log, encode_actions(part.actions)
+        syncs = [sync for change in self._changes.values() for file in change.added for sync in record_of(file).syncs]
         self._set_may_have_landed(True)
         try:
-            landed = log.write(part.base + 1, data)
+            landed = log.write(part.base + 1, data, syncs)
         except UncertainWriteError as error:
             raise OutcomeUnknownError(error.message) from error
         except StorageError:

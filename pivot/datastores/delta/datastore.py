@@ -119,7 +119,7 @@ class DeltaDatastore:
         add = add_action(name, size, written.rows, written.partition, written.bounds, table_format, now)
         file = data_file(FileRecord(add, Custody.STAGED), table, table_format, self.storage)
         try:
-            self.storage.put_file(written.local_path, table / name)
+            record_of(file).syncs = self.storage.put_file(written.local_path, table / name, synced=False)
         except UncertainWriteError as error:  # no log will name it, so the statement has certainly failed
             raise StorageError(f'could not write "{table / name}": {error.cause}') from None
         return file

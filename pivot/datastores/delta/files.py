@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeAlias
@@ -15,7 +15,7 @@ from pivot.datastores.delta.table_format import TableFormat
 from pivot.datastores.delta.vectors import deletes_of, vector_id
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.snapshot import Bounds, DataFile, Scalar
-from pivot.storage import Location, Storage
+from pivot.storage import Location, PendingSync, Storage
 
 FileKey: TypeAlias = tuple[str, str | None]  # its canonical path, and its deletion vector's id
 
@@ -36,6 +36,7 @@ class FileRecord:
 
     add: Json
     custody: Custody = Custody.LOGGED
+    syncs: Sequence[PendingSync] = ()  # no commit of the file is decided before these have finished
 
 
 def record_of(file: DataFile) -> FileRecord:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from pivot.model.errors import PivotError, SqlState
-from pivot.storage import AlreadyExistsError, Location, NotFoundError, ObjectInfo, Storage
+from pivot.storage import AlreadyExistsError, Location, NotFoundError, ObjectInfo, PendingSync, Storage
 
 Json: TypeAlias = dict[str, Any]
 
@@ -61,10 +61,10 @@ class Log(ABC, Generic[E]):
         while entry := self.read(version := version + 1):
             yield entry
 
-    def write(self, version: int, data: bytes) -> bool:
+    def write(self, version: int, data: bytes, after: Sequence[PendingSync] = ()) -> bool:
         """False if another writer has this version."""
         try:
-            self.storage.put_if_absent(self.location(version), data)
+            self.storage.put_if_absent(self.location(version), data, after)
         except AlreadyExistsError:
             return False
         return True
