@@ -87,10 +87,15 @@ def bind(
             query.sources.append(_scan_table(session, query, scan, snapshot, files))
         else:
             query.sources.append(_scan_other(session, query, scan, values))
-    if record := session.record:
-        record.files_read += sum(len(scan.files) for scan in query.scans)
-        record.files_skipped += sum(len(scan.snapshot.files) - len(scan.files) for scan in query.scans)
+    for table_scan in query.scans:
+        count_files(session, table_scan.snapshot, table_scan.files)
     return query
+
+
+def count_files(session: Session, snapshot: Snapshot, read: Sequence[int]) -> None:
+    if record := session.record:
+        record.files_read += len(read)
+        record.files_skipped += len(snapshot.files) - len(read)
 
 
 def _scan_table(session: Session, query: BoundQuery, scan: Scan, snapshot: Snapshot, files: Sequence[int]) -> str:

@@ -39,6 +39,12 @@ def known_answer(session: Session, query: Query, plan: Plan, values: Sequence[Va
     return _from_metadata(session, query, plan, values) if len(plan.scans) == 1 else None
 
 
+def selects_from_table(session: Session, query: Query) -> bool:
+    """For one of the plain shapes. A view's rows are not those of the table that it scans."""
+    found = session.names.find(table_name(query.tree.args["from_"].this))
+    return isinstance(found, Found) and found.kind == "table"
+
+
 def _from_metadata(session: Session, query: Query, plan: Plan, values: Sequence[Value]) -> Answer | None:
     """count, min and max, where every file is either ruled out or wanted whole."""
     (scan,) = plan.scans
@@ -46,8 +52,7 @@ def _from_metadata(session: Session, query: Query, plan: Plan, values: Sequence[
     filtered = bool(query.tree.args.get("where"))
     if wanted is None or (filtered and not scan.predicate_is_exact) or not (snapshot := snapshot_of(session, scan)):
         return None
-    found = session.names.find(table_name(query.tree.args["from_"].this))
-    if not isinstance(found, Found) or found.kind != "table":  # a view's rows are not its table's
+    if not selects_from_table(session, query):
         return None
     evaluator = evaluator_for(session, values)
     indexes = prune(snapshot, scan.predicate, evaluator)

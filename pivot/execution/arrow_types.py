@@ -21,6 +21,11 @@ _BY_DUCKDB_NAME = {
     "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
     "INTERVAL": pa.month_day_nano_interval(),
 }
+# Types whose Arrow form is the very one that their files hold.
+HANDED_OVER_AS_STORED = {
+    *("bool", "int2", "int4", "int8", "float4", "float8", "numeric", "bytea", "date", "timestamp", "timestamptz"),
+    *("text", "varchar", "bpchar", "uuid", "json", "jsonb"),
+}
 
 
 def arrow_type(type_: SqlType) -> pa.DataType:

@@ -7,16 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pivot.execution.arrow_types import arrow_type
+from pivot.execution.arrow_types import HANDED_OVER_AS_STORED, arrow_type
 from pivot.model.catalog import WrittenFile
 from pivot.model.snapshot import Bounds, Column, TableDefinition
 
 _MOST_ROWS = 10_000
-# DuckDB hands these over in the very form that is stored.
-_STORED_AS_THEY_COME = {
-    *("bool", "int2", "int4", "int8", "float4", "float8", "numeric", "bytea", "date", "timestamp", "timestamptz"),
-    *("text", "varchar", "bpchar", "uuid", "json", "jsonb"),
-}
 
 
 def is_small_and_plain(definition: TableDefinition, rows: pa.Table) -> bool:
@@ -24,7 +19,7 @@ def is_small_and_plain(definition: TableDefinition, rows: pa.Table) -> bool:
         return False
     return all(
         # Arrow leaves NaN out of a file's statistics without saying so, which misleads readers.
-        column.type.name in _STORED_AS_THEY_COME and not (_is_float(column) and pc.any(pc.is_nan(values)).as_py())
+        column.type.name in HANDED_OVER_AS_STORED and not (_is_float(column) and pc.any(pc.is_nan(values)).as_py())
         for column, values in zip(definition.columns, rows.columns, strict=True)
     )
 

@@ -165,6 +165,11 @@ def test_count_min_and_max_come_from_metadata(db, schema):
     assert rows(db, "SELECT count(*), max(k) FROM t WHERE k > 100") == [(0, None)]
 
 
+def test_a_struct_field_is_not_taken_for_the_column_of_its_name(db):
+    db.execute("CREATE TABLE t AS SELECT 1 AS a, struct_pack(a := 2) AS s")
+    assert rows(db, "SELECT max(s.a), max(t.a) FROM t") == rows(db, "SELECT s.a, t.a FROM t") == [(2, 1)]
+
+
 def test_heavy_queries_queue_and_a_cheap_one_does_not(start_server, monkeypatch):
     monkeypatch.setattr(running, "HEAVY_SCAN_BYTES", 1)
     server = start_server(max_concurrent_queries=1)
@@ -173,7 +178,7 @@ def test_heavy_queries_queue_and_a_cheap_one_does_not(start_server, monkeypatch)
         state = "SELECT state FROM system.queries WHERE pid = %s AND query LIKE '%%FROM t'"
         slow = pool.submit(first.execute, "SELECT pg_sleep(seconds) FROM t")
         wait_until(lambda: server.engine.admission.running, "the first to run")
-        queued = pool.submit(value, second, "SELECT seconds FROM t")
+        queued = pool.submit(value, second, "SELECT seconds + 0 FROM t")
         wait_until(lambda: rows(db, state, [second.info.backend_pid]) == [("queued",)], "the second to queue")
         first.cancel_safe()
         with fails_with("57014"):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pivot.engine.binding import BoundQuery, TableScan, bind
 from pivot.engine.handlers.prepared import call_of
 from pivot.engine.handlers.registry import Call, Description, describe, describes, handles, run
+from pivot.engine.lookups import FoundRows, looked_up
 from pivot.engine.offload import Job, Placement, is_forced, offloaded, place
 from pivot.engine.results import Outcome, listed
 from pivot.engine.running import cursor_for
@@ -55,9 +56,12 @@ def explain(call: Call[st.Explain]) -> Outcome:
         scans, root = placement.job.scans, remote
     else:
         placement = Placement("the cluster failed") if placement and placement.job else placement
-        query = bind(session, plan, inner.values)
-        planned = time.perf_counter()
-        scans, root = query.scans, _operators(session, query, profiled=statement.analyze and is_query)
+        if isinstance(inner.statement, st.Query) and (found := looked_up(session, inner.statement, plan, inner.values)):
+            scans, root = [found.scan], _lookup(found, planned if statement.analyze else None)
+        else:
+            query = bind(session, plan, inner.values)
+            planned = time.perf_counter()
+            scans, root = query.scans, _operators(session, query, profiled=statement.analyze and is_query)
     report: Node = {"Scans": list(_scans(scans, statement.verbose)), "Plan": root}
     if placement:
         report |= {"Runs On": "cluster" if placement.job else "this server", "Reason": placement.reason}
@@ -97,6 +101,14 @@ def _on_cluster(session: Session, job: Job, statement: st.Explain) -> Node | Non
         return None
     with closing(outcome):
         rows = sum(batch.num_rows for batch in outcome.batches())
+    return node | {"Actual Rows": rows, "Actual Time": round((time.perf_counter() - started) * 1000, 3)}
+
+
+def _lookup(found: FoundRows, started: float | None) -> Node:
+    rows = sum(batch.num_rows for batch in found.batches)
+    node: Node = {"Node Type": "Lookup", "Plan Rows": rows}
+    if started is None:
+        return node
     return node | {"Actual Rows": rows, "Actual Time": round((time.perf_counter() - started) * 1000, 3)}
 
 

@@ -2,6 +2,7 @@
 
 from pivot.engine.binding import bind
 from pivot.engine.handlers.registry import Call, Description, describes, handles
+from pivot.engine.lookups import looked_up
 from pivot.engine.offload import is_forced, offloaded, place
 from pivot.engine.results import Outcome, listed
 from pivot.engine.running import stream
@@ -9,6 +10,7 @@ from pivot.engine.shortcuts import known_answer
 from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.model.types import INT8, Field
 from pivot.sql import statements as st
+from pivot.sql.plan import Plan
 
 _WARMED = (Field("columns", INT8), Field("rows", INT8), Field("bytes", INT8))
 
@@ -33,8 +35,14 @@ def query(call: Call[st.Query]) -> Outcome:
     else:
         placement = place(session, plan, call.values)
         remote = offloaded(session, placement.job) if placement and placement.job else None
-        rows = remote or stream(session, bind(session, plan, call.values))
+        rows = remote or _here(call, plan)
     return results.keeping(key, rows) if key else rows
+
+
+def _here(call: Call[st.Query], plan: Plan) -> Outcome:
+    if found := looked_up(call.session, call.statement, plan, call.values):
+        return Outcome("SELECT {}", plan.columns, found.batches)
+    return stream(call.session, bind(call.session, plan, call.values))
 
 
 @handles(st.Warm, columns=_WARMED)

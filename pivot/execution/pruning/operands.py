@@ -7,8 +7,6 @@ span that holds every value it could stand for: a single point when nothing is i
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from math import inf, isfinite
@@ -26,16 +24,6 @@ _HOUR = points.DAY // 24
 # Several roundings' worth of relative error, and the size below which every integer is exact.
 _FLOAT_ERROR = {"float4": 2.0**-20, "float8": 2.0**-49}
 _EXACT_INTEGERS = {"float4": 2**24, "float8": 2**53}
-
-
-@dataclass(frozen=True, slots=True)
-class Evaluator:
-    """What operands need from the statement that is running."""
-
-    parameters: Sequence[Value] = ()
-    time_zone: str = "UTC"
-    # The value of a DuckDB expression, with the statement's parameters bound. A round trip, so used sparingly.
-    compute: Callable[[str], Value] | None = None
 
 
 class Span(NamedTuple):
