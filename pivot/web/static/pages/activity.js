@@ -5,20 +5,7 @@ import { tableLink } from "../lib/catalog.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, duration } from "../lib/format.js";
 import { highlighted } from "../lib/tokens.js";
-import {
-  button,
-  empty,
-  failure,
-  figures,
-  listing,
-  loading,
-  pageHeader,
-  redrawn,
-  status,
-  tabs,
-  watch,
-  when,
-} from "../parts/widgets.js";
+import * as ui from "../parts/widgets.js";
 import { openInEditor } from "./sql.js";
 
 const SHOWN = 100;
@@ -32,7 +19,7 @@ const stateOf = ({ state, error }) => (error?.startsWith("57014") ? "cancelled" 
 
 export function activityPage({ account, signal }) {
   const [problem, refusal, summary] = [h("div"), h("div"), h("div")];
-  const [queryCard, taskCard, cacheCard] = [1, 2, 3].map(() => h("div.card", null, loading()));
+  const [queryCard, taskCard, cacheCard] = [1, 2, 3].map(() => h("div.card", null, ui.loading()));
   const search = h("input", {
     type: "search",
     placeholder: "Filter",
@@ -43,13 +30,13 @@ export function activityPage({ account, signal }) {
 
   async function cancel(query, { currentTarget }) {
     currentTarget.blur();
-    await request("DELETE", `activity/queries/${query.id}`).catch((error) => fill(refusal, failure(error)));
+    await request("DELETE", `activity/queries/${query.id}`).catch((error) => fill(refusal, ui.failure(error)));
     wake();
   }
 
-  const drawQueries = redrawn(queryCard, (queries) => queryList(queries, cancel));
-  const drawTasks = redrawn(taskCard, taskList);
-  const drawCaches = redrawn(cacheCard, cacheList);
+  const drawQueries = ui.redrawn(queryCard, (queries) => queryList(queries, cancel));
+  const drawTasks = ui.redrawn(taskCard, taskList);
+  const drawCaches = ui.redrawn(cacheCard, cacheList);
 
   function show(activity) {
     if (!(latest = activity)) return PAUSE;
@@ -63,10 +50,10 @@ export function activityPage({ account, signal }) {
     return PAUSE;
   }
 
-  const wake = watch(signal, problem, () => get("activity", null, signal), show);
-  const { list, panel } = tabs({ Queries: () => queryCard, Maintenance: () => taskCard, Caches: () => cacheCard });
+  const wake = ui.watch(signal, problem, () => get("activity", null, signal), show);
+  const { list, panel } = ui.tabs({ Queries: () => queryCard, Maintenance: () => taskCard, Caches: () => cacheCard });
   const subtitle = `${account.is_admin ? "Everyone's" : "Your"} recent queries, and the server's own work.`;
-  return h("div.page", null, pageHeader("Activity", subtitle, search), problem, refusal, summary, list, panel);
+  return h("div.page", null, ui.pageHeader("Activity", subtitle, search), problem, refusal, summary, list, panel);
 }
 
 function totals(queries) {
@@ -74,7 +61,7 @@ function totals(queries) {
     .filter((query) => !isActive(query))
     .map((query) => query.duration_ms)
     .sort((a, b) => a - b);
-  return figures({
+  return ui.figures({
     Running: count(queries.filter(isActive).length),
     Recent: count(times.length),
     Failed: count(queries.filter((query) => stateOf(query) === "failed").length),
@@ -84,7 +71,7 @@ function totals(queries) {
 }
 
 function queryList(queries, cancel) {
-  if (!queries.length) return empty("activity", "No queries to show");
+  if (!queries.length) return ui.empty("activity", "No queries to show");
   const text = ({ query, error }) => [
     h(
       "button.statement",
@@ -94,17 +81,17 @@ function queryList(queries, cancel) {
     error && h("div.removed", null, error.slice(0, 240)),
   ];
   const shown = {
-    State: (query) => status(stateOf(query)),
+    State: (query) => ui.status(stateOf(query)),
     Statement: text,
     User: ({ user }) => user,
-    Started: ({ started_at }) => when(started_at),
+    Started: ({ started_at }) => ui.when(started_at),
     "#Time": ({ duration_ms }) => duration(duration_ms),
     "#Rows": ({ rows }) => count(rows),
     "#Files read": ({ files_read: read, files_skipped: skipped }) =>
       read + skipped ? `${count(read)} of ${count(read + skipped)}` : null,
-    "": (query) => (isActive(query) ? button("Cancel", "stop", (event) => cancel(query, event)) : ""),
+    "": (query) => (isActive(query) ? ui.button("Cancel", "stop", (event) => cancel(query, event)) : ""),
   };
-  return listing(shown, queries);
+  return ui.listing(shown, queries);
 }
 
 /** Refreshes that went well would crowd out all else, so only each datastore's last one stays. */
@@ -115,18 +102,18 @@ function withoutOldRefreshes(tasks) {
 }
 
 function taskList(tasks) {
-  if (!tasks.length) return empty("layers", "No maintenance to show");
+  if (!tasks.length) return ui.empty("layers", "No maintenance to show");
   const place = ({ datastore, schema, table_name: name }) =>
     name ? h("a", { href: tableLink({ datastore, schema, name }) }, `${datastore}.${schema}.${name}`) : datastore;
   const shown = {
-    Outcome: ({ outcome }) => status(outcome),
+    Outcome: ({ outcome }) => ui.status(outcome),
     Task: ({ task }) => task,
     Of: place,
     Detail: ({ detail }) => detail,
-    Started: ({ started_at }) => when(started_at),
+    Started: ({ started_at }) => ui.when(started_at),
     "#Time": ({ started_at, finished_at }) => duration(finished_at && (finished_at - started_at) * 1000),
   };
-  return listing(shown, tasks);
+  return ui.listing(shown, tasks);
 }
 
 function cacheList(caches) {
@@ -138,5 +125,5 @@ function cacheList(caches) {
     "#Hits": ({ hits }) => count(hits),
     "#Hit rate": ({ hits, misses }) => (hits + misses ? `${Math.round((100 * hits) / (hits + misses))}%` : null),
   };
-  return listing(shown, caches);
+  return ui.listing(shown, caches);
 }

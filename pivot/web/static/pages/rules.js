@@ -3,23 +3,7 @@
 import { get, runSql } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { bytes, count, duration, moment } from "../lib/format.js";
-import {
-  badge,
-  banner,
-  button,
-  card,
-  empty,
-  failure,
-  field,
-  figures,
-  listing,
-  loading,
-  pageHeader,
-  redrawn,
-  status,
-  watch,
-  when,
-} from "../parts/widgets.js";
+import * as ui from "../parts/widgets.js";
 
 const PAUSE = 3000;
 const EVENTS_SHOWN = 100;
@@ -33,17 +17,17 @@ export function rulesPage(context) {
 }
 
 function listPage({ signal }) {
-  const [problem, body] = [h("div"), h("div.card", null, loading())];
-  const draw = redrawn(body, ruleList);
+  const [problem, body] = [h("div"), h("div.card", null, ui.loading())];
+  const draw = ui.redrawn(body, ruleList);
   const show = ({ rules }) => {
     draw(rules);
     return PAUSE;
   };
-  watch(signal, problem, () => get("storage-rules", null, signal), show);
+  ui.watch(signal, problem, () => get("storage-rules", null, signal), show);
   return h(
     "div.page",
     null,
-    pageHeader("Storage rules", "Files that arrive in a volume, and what is done with them."),
+    ui.pageHeader("Storage rules", "Files that arrive in a volume, and what is done with them."),
     problem,
     body,
   );
@@ -52,12 +36,17 @@ function listPage({ signal }) {
 function ruleList(rules) {
   if (!rules.length) {
     const what = h("p", null, "A rule watches a folder, and loads each file that arrives there once.");
-    return empty("rules", "No storage rules", what, h("pre.code", null, "pivot storage-rule apply rule.yaml"));
+    return ui.empty("rules", "No storage rules", what, h("pre.code", null, "pivot storage-rule apply rule.yaml"));
   }
   const shown = {
     Rule: ({ name }) => h("a.nowrap", { href: `#/rules?${new URLSearchParams({ name })}` }, name),
     State: (rule) =>
-      h("div.row", null, status(rule.state), rule.revision && rule.pending_revision && badge("change pending", "warn")),
+      h(
+        "div.row",
+        null,
+        ui.status(rule.state),
+        rule.revision && rule.pending_revision && ui.badge("change pending", "warn"),
+      ),
     Watches: placeOf,
     Actions: actionsOf,
     "#Waiting": (rule) => count(rule.files_waiting),
@@ -65,23 +54,23 @@ function ruleList(rules) {
     "#Rows": (rule) => count(rule.rows),
     "#Bad files": (rule) => count(rule.bad_files),
   };
-  return listing(shown, rules);
+  return ui.listing(shown, rules);
 }
 
 function onePage({ parameters: { name }, account, signal }) {
-  const [problem, summary, rest] = [h("div"), h("div.stack", null, loading()), h("div.stack")];
+  const [problem, summary, rest] = [h("div"), h("div.stack", null, ui.loading()), h("div.stack")];
   const trial = Object.assign(dryRun(name), { hidden: true });
 
   async function approve({ pending_revision }, node) {
     node.blur();
     const sql = `APPROVE STORAGE RULE ${literal(name)} REVISION ${pending_revision}`;
-    await runSql(sql).then(wake, (error) => node.replaceWith(failure(error)));
+    await runSql(sql).then(wake, (error) => node.replaceWith(ui.failure(error)));
   }
 
-  const drawSummary = redrawn(summary, (rule) =>
-    rule ? about(rule, account, approve) : empty("rules", "There is no such rule"),
+  const drawSummary = ui.redrawn(summary, (rule) =>
+    rule ? about(rule, account, approve) : ui.empty("rules", "There is no such rule"),
   );
-  const drawRest = redrawn(
+  const drawRest = ui.redrawn(
     rest,
     ([definition, events]) => events && [eventList(events), yaml("Definition", definition)],
   );
@@ -91,37 +80,38 @@ function onePage({ parameters: { name }, account, signal }) {
     drawRest(rule ? [rule.definition, events] : []);
     return PAUSE;
   };
-  const wake = watch(signal, problem, () => get("storage-rules", { name }, signal), show);
+  const wake = ui.watch(signal, problem, () => get("storage-rules", { name }, signal), show);
   const title = [h("a.crumbs", { href: "#/rules" }, "Storage rules / "), name];
-  return h("div.page", null, pageHeader(title), problem, summary, trial, rest);
+  return h("div.page", null, ui.pageHeader(title), problem, summary, trial, rest);
 }
 
-const yaml = (title, text) => text && card(title, null, h("pre.code", null, text));
+const yaml = (title, text) => text && ui.card(title, null, h("pre.code", null, text));
 
 function about(rule, account, approve) {
   const applied =
-    rule.revision && h("span.note", null, `Revision ${rule.revision}, by ${rule.applied_by}, `, when(rule.applied_at));
+    rule.revision &&
+    h("span.note", null, `Revision ${rule.revision}, by ${rule.applied_by}, `, ui.when(rule.applied_at));
   return [
-    h("div.row.wrap", null, status(rule.state), placeOf(rule), actionsOf(rule), h("span.grow"), applied),
-    rule.detail && rule.state !== "pending" && banner(rule.state === "failing" ? "bad" : "warn", rule.detail),
+    h("div.row.wrap", null, ui.status(rule.state), placeOf(rule), actionsOf(rule), h("span.grow"), applied),
+    rule.detail && rule.state !== "pending" && ui.banner(rule.state === "failing" ? "bad" : "warn", rule.detail),
     rule.pending_revision && pending(rule, account, approve),
-    figures({
+    ui.figures({
       "Files waiting": count(rule.files_waiting),
       "Files handled": count(rule.files),
       "Rows loaded": count(rule.rows),
       "Bad files": count(rule.bad_files),
       "Refused by filters": count(rule.files_refused),
-      "Last looked": when(rule.last_listed_at),
+      "Last looked": ui.when(rule.last_listed_at),
     }),
   ];
 }
 
 function pending(rule, account, approve) {
   const mayApprove = account.is_admin && account.user !== rule.pending_by;
-  const node = mayApprove && button("Approve", "check", () => approve(rule, node));
+  const node = mayApprove && ui.button("Approve", "check", () => approve(rule, node));
   const title = `Revision ${rule.pending_revision} waits for an admin other than ${rule.pending_by}`;
   return [
-    banner("warn", title, h("p", null, rule.pending_reasons.join("\n")), node),
+    ui.banner("warn", title, h("p", null, rule.pending_reasons.join("\n")), node),
     yaml("Pending definition", rule.pending_definition),
   ];
 }
@@ -129,7 +119,7 @@ function pending(rule, account, approve) {
 function eventList(events) {
   const shown = {
     "#Batch": ({ batch }) => batch,
-    Outcome: ({ outcome }) => status(outcome),
+    Outcome: ({ outcome }) => ui.status(outcome),
     Started: ({ started_at }) => h("span.nowrap", null, moment(started_at)),
     "#Time": ({ started_at, finished_at }) => duration(finished_at && (finished_at - started_at) * 1000),
     "#Files": ({ files }) => count(files),
@@ -140,7 +130,7 @@ function eventList(events) {
   };
   const newest = events.toSorted((a, b) => b.batch - a.batch).slice(0, EVENTS_SHOWN);
   const note = "Events hold no file name. To find a file, match the time and the size.";
-  return card("Events", note, events.length ? listing(shown, newest) : empty("rules", "No batch has run yet"));
+  return ui.card("Events", note, events.length ? ui.listing(shown, newest) : ui.empty("rules", "No batch has run yet"));
 }
 
 function dryRun(name) {
@@ -150,16 +140,16 @@ function dryRun(name) {
   async function onsubmit(event) {
     event.preventDefault();
     const sql = `TEST STORAGE RULE ${literal(name)} OBJECT ${literal(path.value)} SIZE ${literal(size.value)}`;
-    fill(outcome, await runSql(sql).then(({ rows }) => steps(rows), failure));
+    fill(outcome, await runSql(sql).then(({ rows }) => steps(rows), ui.failure));
   }
   const form = h(
     "form.row.form",
     { onsubmit },
-    field("Path", path),
-    field("Size", size),
+    ui.field("Path", path),
+    ui.field("Size", size),
     h("button.button", null, "Try it"),
   );
-  return card("Try a file", "Nothing is read, and nothing starts.", form, outcome);
+  return ui.card("Try a file", "Nothing is read, and nothing starts.", form, outcome);
 }
 
 function steps(rows) {
@@ -167,5 +157,5 @@ function steps(rows) {
   const mark = (passed) =>
     passed ? h("span.row.added", null, icon("check")) : h("span.row.removed", null, icon("alert"));
   const line = ([step, passed, detail]) => [mark(passed === "t"), h("strong", null, step), h("span", null, detail)];
-  return [banner(wouldRun === "t" ? "good" : "warn", verdict), h("div.steps", null, rows.slice(0, -1).map(line))];
+  return [ui.banner(wouldRun === "t" ? "good" : "warn", verdict), h("div.steps", null, rows.slice(0, -1).map(line))];
 }

@@ -7,19 +7,7 @@ import { DASH, bytes, count, moment, plural } from "../lib/format.js";
 import { highlighted } from "../lib/tokens.js";
 import { grid } from "../parts/grid.js";
 import { layoutPicture } from "../parts/layout.js";
-import {
-  awaited,
-  badge,
-  button,
-  card,
-  failure,
-  figures,
-  listing,
-  pageHeader,
-  spinner,
-  tabs,
-  when,
-} from "../parts/widgets.js";
+import * as ui from "../parts/widgets.js";
 import { openInEditor } from "./sql.js";
 
 const SAMPLE_ROWS = 100;
@@ -33,12 +21,12 @@ export function tablePage({ parameters, account, signal }) {
 
   function compactButton(isFinal) {
     const compact = async () => {
-      fill(node, spinner(), "Compacting…").disabled = true;
+      fill(node, ui.spinner(), "Compacting…").disabled = true;
       await runSql(`COMPACT ${sqlName(table)}${isFinal ? " FINAL" : ""}`).then(draw, (error) =>
-        node.replaceWith(failure(error)),
+        node.replaceWith(ui.failure(error)),
       );
     };
-    const node = button("Compact now", "layers", compact);
+    const node = ui.button("Compact now", "layers", compact);
     return account.can_write && node;
   }
 
@@ -50,26 +38,26 @@ export function tablePage({ parameters, account, signal }) {
   async function content() {
     const detail = await read("table");
     const isView = detail.kind === "view";
-    const files = () => awaited(async () => layoutPicture(await read("table/layout"), compactButton));
+    const files = () => ui.awaited(async () => layoutPicture(await read("table/layout"), compactButton));
     const panels = {
       Overview: () => [
-        isView ? card("Definition", null, h("pre.code", null, highlighted(detail.query))) : files(),
+        isView ? ui.card("Definition", null, h("pre.code", null, highlighted(detail.query))) : files(),
         columns(detail),
       ],
-      "Sample rows": () => awaited(async () => h("div.card.sample", null, grid(await runSql(sample(), { signal })))),
-      ...(!isView && { History: () => awaited(async () => commits(await read("table/history"))) }),
+      "Sample rows": () => ui.awaited(async () => h("div.card.sample", null, grid(await runSql(sample(), { signal })))),
+      ...(!isView && { History: () => ui.awaited(async () => commits(await read("table/history"))) }),
     };
-    const { list, panel } = tabs(panels, tab, remember);
-    const labels = Object.entries(detail.labels).map(([label, value]) => badge(`${label}: ${value}`));
-    const about = [isView && badge("view"), labels, detail.comment && h("span", null, detail.comment)];
+    const { list, panel } = ui.tabs(panels, tab, remember);
+    const labels = Object.entries(detail.labels).map(([label, value]) => ui.badge(`${label}: ${value}`));
+    const about = [isView && ui.badge("view"), labels, detail.comment && h("span", null, detail.comment)];
     const place = h("code.clip.note", { title: detail.location }, detail.location);
     return [h("div.row.about", null, about, place), !isView && sizes(detail), list, panel];
   }
 
   function draw() {
     const title = [h("span.crumbs", null, `${table.datastore} / ${table.schema} / `), table.name];
-    const query = button("Query", "code", () => openInEditor(sample()), "primary");
-    fill(page, pageHeader(title, null, query), awaited(content));
+    const query = ui.button("Query", "code", () => openInEditor(sample()), "primary");
+    fill(page, ui.pageHeader(title, null, query), ui.awaited(content));
   }
 
   draw();
@@ -77,20 +65,20 @@ export function tablePage({ parameters, account, signal }) {
 }
 
 const sizes = (detail) =>
-  figures({
+  ui.figures({
     Rows: count(detail.rows),
     Size: bytes(detail.bytes),
     Files: count(detail.files),
     Version: detail.version ?? DASH,
-    "Last change": when(detail.committed_at),
+    "Last change": ui.when(detail.committed_at),
   });
 
 function columns({ columns, sort_by, partition_by }) {
   const notes = (column) => [
-    partition_by.includes(column.name) && badge("partition key", "busy"),
-    sort_by.includes(column.name) && badge("sort key", "busy"),
-    !column.nullable && badge("not null"),
-    column.default && badge(`default ${column.default}`),
+    partition_by.includes(column.name) && ui.badge("partition key", "busy"),
+    sort_by.includes(column.name) && ui.badge("sort key", "busy"),
+    !column.nullable && ui.badge("not null"),
+    column.default && ui.badge(`default ${column.default}`),
     column.comment && h("span.note", null, column.comment),
   ];
   const shown = {
@@ -98,7 +86,7 @@ function columns({ columns, sort_by, partition_by }) {
     Type: (column) => h("code.note", null, column.type),
     Notes: (column) => h("div.row", null, notes(column)),
   };
-  return card("Columns", count(columns.length), listing(shown, columns));
+  return ui.card("Columns", count(columns.length), ui.listing(shown, columns));
 }
 
 function commits({ commits, retained }) {
@@ -112,11 +100,11 @@ function commits({ commits, retained }) {
   const shown = {
     "#Version": (commit) => commit.version,
     Time: (commit) => moment(commit.committed_at),
-    Operation: (commit) => badge(commit.operation),
+    Operation: (commit) => ui.badge(commit.operation),
     User: (commit) => commit.user,
     "#Rows": (commit) => (commit.data_change ? change(commit.rows_added, commit.rows_removed) : null),
     "#Files": (commit) => change(commit.files_added, commit.files_removed),
   };
   const note = `${commits.length < retained ? `the newest ${commits.length} of ` : ""}${plural(retained, "commit")}`;
-  return card("History", note, listing(shown, commits));
+  return ui.card("History", note, ui.listing(shown, commits));
 }
