@@ -30,7 +30,8 @@ def write_small_file(definition: TableDefinition, rows: pa.Table, path: Path) ->
     if definition.sort_by and rows.num_rows > 1:
         keys = {column.name: place for place, column in enumerate(definition.columns)}
         rows = rows.take(pc.sort_indices(rows, [(pc.field(keys[name]), "ascending") for name in definition.sort_by]))
-    pq.write_table(rows, path, store_schema=False, store_decimal_as_integer=True, use_dictionary=rows.num_rows > 100)
+    with pa.OSFile(str(path), "w") as file:  # given a path, Arrow first works out what filesystem it is on
+        pq.write_table(rows, file, store_schema=False, store_decimal_as_integer=True, use_dictionary=len(rows) > 100)
     pairs = zip(definition.columns, rows.columns, strict=True)
     return WrittenFile(path, rows.num_rows, {}, {column.key: _bounds(column, values) for column, values in pairs})
 

@@ -20,15 +20,14 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
     """Once for an instance: its cursors share all of this."""
     for name, value in _SETTINGS.items():
         connection.execute(f"SET GLOBAL {name} = {value}")
-    for function in PYTHON_FUNCTIONS:
-        _register(connection, function)
-    for head, body in MACROS.items():
-        connection.execute(f"CREATE MACRO {head} AS {body}")
+    nulls = ", ".join(f"CAST(NULL AS {function.returns})" for function in PYTHON_FUNCTIONS)
+    result_types = connection.sql(f"SELECT {nulls}").to_arrow_table().schema.types
+    for function, result_type in zip(PYTHON_FUNCTIONS, result_types, strict=True):
+        _register(connection, function, result_type)
+    connection.execute(";".join(f"CREATE MACRO {head} AS {body}" for head, body in MACROS.items()))
 
 
-def _register(connection: duckdb.DuckDBPyConnection, function: PythonFunction) -> None:
-    result_type = connection.sql(f"SELECT CAST(NULL AS {function.returns})").to_arrow_table().schema[0].type
-
+def _register(connection: duckdb.DuckDBPyConnection, function: PythonFunction, result_type: pa.DataType) -> None:
     def over_batch(*columns: pa.ChunkedArray) -> pa.Array:
         results, failures = function.over_rows([column.to_pylist() for column in columns])
         fields = [pa.array(results, result_type), pa.array(failures, pa.string())]
@@ -41,8 +40,8 @@ def _register(connection: duckdb.DuckDBPyConnection, function: PythonFunction) -
     connection.create_function(
         function.name,
         over_batch,
-        [duckdb.sqltype(name) for name in function.parameters],
-        duckdb.sqltype(f"STRUCT(result {function.returns}, failure VARCHAR)"),
+        [connection.sqltype(name) for name in function.parameters],
+        connection.sqltype(f"STRUCT(result {function.returns}, failure VARCHAR)"),
         type=PythonUDFType.ARROW,
         null_handling=FunctionNullHandling.SPECIAL,
     )
