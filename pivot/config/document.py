@@ -140,16 +140,18 @@ def _convert(document: Document, node: yaml.Node, key: tuple[str | int, ...]) ->
 
 def _convert_mapping(document: Document, node: yaml.Node, key: tuple[str | int, ...]) -> dict[str, Any]:
     values: dict[str, Any] = {}
+    merges: dict[str, Any] = {}
     for name, value in node.value:
         line = name.start_mark.line + 1
         if not isinstance(name, yaml.ScalarNode):
             raise document.error_at(line, key, f"expected a plain key: {_QUOTE_IT}")
         inner = (*key, name.value)
-        if name.value in values:
+        into = merges if name.tag == _STANDARD_TAG + "merge" else values  # in quotes, << is a name like any other
+        if name.value in into:
             raise document.error_at(line, inner, f"the key is repeated; it is also on line {document.lines[inner]}")
         document.lines[inner] = line
-        values[name.value] = _convert(document, value, inner)
-    merged = values.pop("<<", [])
+        into[name.value] = _convert(document, value, inner)
+    merged = merges.get("<<", [])
     for defaults in merged if isinstance(merged, list) else [merged]:
         if not isinstance(defaults, dict):
             raise document.error((*key, "<<"), "only keys and their values can be merged")

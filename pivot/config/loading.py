@@ -1,6 +1,7 @@
 """Builds a Config from the configuration file and the metastore file, and checks what spans their entries."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ from pivot.config.settings import (
 )
 from pivot.config.sources import load_sources
 from pivot.config.validation import validate
+from pivot.model.errors import PivotError
 from pivot.model.location import Location
 
 _WITHOUT_A_FILE = {
@@ -62,7 +64,12 @@ def shell_config(
         datastore |= {"file": location}
     else:
         datastore |= {"location": location, "compact": False, "vacuum": False}
-    return _build(Document("", values | {"datastores": {name: datastore}}, {}), None)
+    try:
+        return _build(Document("", values | {"datastores": {name: datastore}}, {}), None)
+    except PivotError as error:
+        # The user gave an argument, and has never seen these keys.
+        error.message = re.sub(r"^datastores\.[^:]+: ", "", error.message)
+        raise
 
 
 def _build(main: Document, source: Path | None) -> Config:
@@ -189,9 +196,10 @@ def _warnings(config: Config, documents: list[Document]) -> Iterator[str]:
 
 def _holds_secret(values: Mapping[str, Any]) -> bool:
     """A value that only points at the environment is no secret."""
-    return any(
-        _holds_secret(value)
-        if isinstance(value, dict)
-        else key in _SECRET_KEYS and bool(ENVIRONMENT_REFERENCE.sub("", value or "").strip(":"))
-        for key, value in values.items()
-    )
+    for key, value in values.items():
+        if isinstance(value, dict) and _holds_secret(value):
+            return True
+        written = ENVIRONMENT_REFERENCE.sub("", value) if isinstance(value, str) else ""
+        if (key in _SECRET_KEYS and written.strip(":")) or (key == "uri" and re.search(r";token=[^;]", written)):
+            return True
+    return False

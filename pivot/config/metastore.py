@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
-from pivot.config.document import read_document
+from pivot.config.document import MAX_BYTES, read_document
 from pivot.config.settings import UserConfig
 from pivot.model.errors import PivotError, SqlState
 
@@ -22,7 +22,11 @@ def save_user(path: Path, name: str, user: UserConfig | None) -> None:
             values = read_document(path).values if path.exists() else {}
             users = {other: entry for other, entry in (values.get("users") or {}).items() if other != name}
             values["users"] = users | ({name: _entry(user)} if user else {})
-            _replace(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=1000).encode())
+            data = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=1000).encode()
+            if len(data) > MAX_BYTES:  # the next start could not read it
+                message = f"the metastore file {path} would pass its limit of {MAX_BYTES // 1024} KiB"
+                raise PivotError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, hint="Drop users that are not needed.")
+            _replace(path, data)
     except OSError as error:
         raise PivotError(SqlState.IO_ERROR, f"could not write the metastore file {path}: {error.strerror}") from None
 

@@ -15,6 +15,7 @@ from pivot.config.fields import (
     Bind,
     Count,
     Duration,
+    Hidden,
     HttpBind,
     HttpUrl,
     LocalPath,
@@ -152,7 +153,7 @@ class StorageRulesConfig(Section):
 
 
 class ClusterConfig(Section):
-    uri: SecretStr  # it can hold a token
+    uri: Hidden  # it can hold a token
     min_scan_bytes: Size = parse_size("10g")
     connect_timeout: Annotated[Duration, Field(ge=0.01, le=600)] = 3.0
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pivot.config import UserConfig, load_config, shell_config
+from pivot.config.document import MAX_BYTES
 from pivot.config.machine import available_memory
 from pivot.config.metastore import save_user
 from pivot.model.errors import PivotError, SqlState
@@ -241,14 +242,31 @@ def test_saved_users_come_back_beside_the_other_entries(monkeypatch):
     monkeypatch.setenv("KEY", "hunter2")
     before = load(LOCAL + METASTORE, "secrets: {a: {type: s3, access_key_id: 007, secret_access_key: '${KEY}'}}", 0o644)
     user = UserConfig(auth={"method": "scram-sha-256", "verifier": VERIFIER}, role="writer", datastores=["local"])
-    for name in ("pivot", "null", "a: 'b' # ü", "gone"):
+    for name in ("pivot", "null", "<<", "a: 'b' # ü", "gone"):
         save_user(before.metastore.path, name, user)
     save_user(before.metastore.path, "gone", None)
     after = load(None)
-    assert after.users == dict.fromkeys(("pivot", "null", "a: 'b' # ü"), user)
+    assert after.users == dict.fromkeys(("pivot", "null", "<<", "a: 'b' # ü"), user)
     assert after.secrets == before.secrets
     assert "hunter2" not in before.metastore.path.read_text()
     assert before.metastore.path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_user_who_would_make_the_file_too_large_to_read_is_refused():
+    nearly_full = f"secrets: {{a: {{type: iceberg, token: {'x' * (MAX_BYTES - 100)}}}}}"
+    path = load(LOCAL + METASTORE, nearly_full).metastore.path
+    with pytest.raises(PivotError, match="would pass its limit"):
+        save_user(path, "ann", UserConfig(auth={"method": "scram-sha-256", "verifier": VERIFIER}))
+    assert path.read_text() == nearly_full
+
+
+def test_a_clusters_token_is_a_secret(monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2")
+    written = load(LOCAL + "cluster: {uri: 'sc://spark/;token=hunter2'}", mode=0o644)
+    referred = load(LOCAL + "cluster: {uri: 'sc://spark/;token=${TOKEN};use_ssl=true'}", mode=0o644)
+    assert "holds secrets" in written.warnings[0]
+    assert referred.warnings == ()
+    assert referred.cluster.uri.get_secret_value() == "sc://spark/;token=hunter2;use_ssl=true"
 
 
 def test_bind_from_the_command_line():
