@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from pivot.engine import Engine
 
-app = typer.Typer(help="Keep a searchable Markdown catalog of your tables in ~/.pivot.", rich_markup_mode=None)
+app = typer.Typer(help="Keep searchable notes on your tables in ~/.pivot.", rich_markup_mode=None)
 connections = typer.Typer(rich_markup_mode=None)
 app.add_typer(connections, name="connections")
 
@@ -37,8 +37,7 @@ def init(
     location: Annotated[str | None, typer.Option(metavar="FOLDER|URI", help="A datastore to open directly.")] = None,
 ) -> None:
     """Add a connection, asking for what the options leave out."""
-    from pivot.model.location import Location
-    from pivot.notes.connections import Connection, add_connection
+    from pivot.notes.connections import Connection, add_connection, place_of
 
     try:
         name = name or typer.prompt("Name of the connection").strip()
@@ -52,7 +51,7 @@ def init(
             raise
         raise PivotError(SqlState.INVALID_PARAMETER_VALUE, "give --name, and --dsn or --location") from None
     if location:
-        parsed = Location.parse(location)
+        parsed = place_of(location)
         if parsed.is_local and not parsed.path.is_dir():
             hint = "`pivot open FOLDER` makes a datastore. For a server, use --dsn."
             raise PivotError(SqlState.UNDEFINED_FILE, "the location is not a folder that exists", hint=hint)

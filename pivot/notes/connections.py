@@ -37,7 +37,7 @@ class Connection:
         if self.location and not re.match(r"[/~]|\w+:/", self.location):
             raise _invalid("a location is a bucket's URI, or a folder's path that starts with / or ~")
         if self.location:
-            Location.parse(self.location)
+            place_of(self.location)
 
     @property
     def target(self) -> str:
@@ -65,6 +65,10 @@ class Connection:
         if swallowed or not re.fullmatch(r"[\d,]*", options.get("port", "")):
             raise _invalid(problem)
         return options
+
+
+def place_of(location: str) -> Location:
+    return Location.parse(os.path.expanduser(location))
 
 
 def load_connections(home: Home) -> list[Connection]:
@@ -112,7 +116,7 @@ def location_named(home: Home, word: str) -> str:
     for_folder = f"For the folder of that name, write ./{word}."
     if connection.location is None:
         raise _invalid(f'connection "{word}" leads to a server, which psql can open', for_folder)
-    if os.path.isdir(word) and Location.parse(word).resolved() != Location.parse(connection.location).resolved():
+    if os.path.isdir(word) and Location.parse(word).resolved() != place_of(connection.location).resolved():
         message = f'"{word}" is both a folder here and a connection to {connection.location}'
         raise _invalid(message, f"{for_folder} For the connection, give its location.")
     return connection.location

@@ -13,8 +13,7 @@ from psycopg.types.string import TextLoader
 
 from pivot.config import DEFAULT_USER
 from pivot.model.errors import PivotError, SqlState
-from pivot.model.location import Location
-from pivot.notes.connections import Connection
+from pivot.notes.connections import Connection, place_of
 
 if TYPE_CHECKING:
     from pivot.engine import Engine
@@ -48,7 +47,7 @@ def reach(connection: Connection, open_engine: OpenEngine) -> Iterator[Callable[
     if connection.location is None:
         yield partial(_ServerLink, connection.options())
         return
-    location = Location.parse(connection.location)
+    location = place_of(connection.location)
     if location.is_local and not location.path.is_dir():  # opening it would make an empty datastore
         raise PivotError(SqlState.UNDEFINED_FILE, f"there is no folder {location}")
     with open_engine(connection.location) as engine:

@@ -58,6 +58,17 @@ def test_a_name_that_is_also_a_folder_is_ambiguous(home, tmp_path, monkeypatch):
         location_named(home, "lake")
 
 
+def test_a_location_can_start_with_a_tilde(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lake").mkdir()
+    notes("init", "--name=typed", "--location=~/lake")
+    assert location_named(home, "typed") == str(tmp_path / "lake")
+    home.connections.write_text("name: lake\nlocation: ~/lake\n")
+    assert location_named(home, "lake") == "~/lake"
+    assert "lake/local: 0 tables" in notes("pull")
+
+
 def test_a_template_error_names_its_own_file_and_line(home):
     home.create()
     (home.templates / "db.sql").write_text("{% macro broken() %}\n{{ 1 / 0 }}{% endmacro %}\n")
