@@ -16,10 +16,7 @@ from pivot.cli.process import prepare_process
 from pivot.model.errors import PivotError, SqlState
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.add_typer(notes.app, name="notes")
-app.add_typer(storage_rules.app, name="storage-rule")
-app.add_typer(volumes.app, name="volume")
-app.command()(demo.demo)
+app.command(short_help="Make a small datastore to explore.")(demo.demo)
 
 ConfigFile = Annotated[
     Path | None,
@@ -53,11 +50,19 @@ def _pivot(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """A PostgreSQL-compatible SQL server over Delta Lake and Iceberg tables."""
+    _help_if_bare(context)
+
+
+def _help_if_bare(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
         print(context.get_help())
 
 
-@app.command()
+for _name, _group in {"notes": notes.app, "storage-rule": storage_rules.app, "volume": volumes.app}.items():
+    app.add_typer(_group, name=_name, callback=_help_if_bare, invoke_without_command=True)
+
+
+@app.command(short_help="Serve datastores to PostgreSQL clients.")
 def server(
     config: ConfigFile = None,
     bind: Annotated[
@@ -75,12 +80,16 @@ def server(
     run_server(settings)
 
 
-@app.command()
+@app.command(short_help="Validate a configuration.")
 def check(config: ConfigFile = None) -> None:
     """Validate a configuration without starting a server or touching a datastore."""
     from pivot.config import load_config
 
     settings = load_config(config)
+    if settings.server.tls:
+        from pivot.wire.tls import Tls
+
+        Tls(settings.server.tls)
     for warning in settings.warnings:
         say(f"pivot: warning: {warning}")
     print(f"{config or 'The default configuration'} is valid. Datastores: {', '.join(settings.datastores)}.")
@@ -118,6 +127,8 @@ def open_(
         raise _misuse("-c and -f cannot be given together", r"To run a script among commands, use -c '\i FILE'.")
     if warehouse is not None and kind != Kind.ICEBERG:
         raise _misuse("--warehouse is for Iceberg catalogs", "Add --kind iceberg.")
+    if location.lower().startswith(("postgres://", "postgresql://")):
+        raise _misuse("the shell opens a datastore itself, and does not connect to a server", "For a server, use psql.")
     if kind != Kind.ICEBERG and location.lower().startswith(("http://", "https://")):
         raise _misuse(
             "a Pivot datastore is a folder, or lies in a bucket", "For an Iceberg catalog, add --kind iceberg."
@@ -148,6 +159,7 @@ def main() -> NoReturn:
 
 
 def _run() -> int:
+    _replace_closed_streams()
     # Data is UTF-8 whatever the locale says, and what is piped on must not depend on the locale.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -169,6 +181,13 @@ def _run() -> int:
         except OSError:
             _abandon_output()
     return 1
+
+
+def _replace_closed_streams() -> None:
+    """In this order each takes its own number, which a datastore's file would otherwise get."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
 def _abandon_output() -> None:

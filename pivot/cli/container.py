@@ -34,7 +34,11 @@ def configure() -> Config:
         raise _refusal(f"PIVOT_CONFIG and {given[0]} cannot both be set", "Put that setting in the file.")
     if not os.environ.get("PIVOT_CONFIG"):
         heading = "# Written from the environment at every start. For a file of your own, set PIVOT_CONFIG.\n"
-        _GENERATED.write_text(heading + yaml.safe_dump(_settings(), sort_keys=False), encoding="utf-8")
+        try:
+            _GENERATED.write_text(heading + yaml.safe_dump(_settings(), sort_keys=False), encoding="utf-8")
+        except OSError as error:
+            hint = f"Mount a writable volume there, which user {os.getuid()} owns."
+            raise _refusal(f"cannot write in {Path.cwd()}: {error.strerror}", hint) from None
     config = load_config(_config_path())
     if password is not None:
         from pivot.engine.users import Users  # the engine is too slow to import for a health check
@@ -92,7 +96,9 @@ def _take_password() -> str | None:
         raise _refusal(f"cannot read PIVOT_PASSWORD_FILE: {cause}", hint) from None
     if len(text) > _LONGEST_PASSWORD_FILE:
         raise _refusal(f"PIVOT_PASSWORD_FILE holds over {_LONGEST_PASSWORD_FILE} characters", hint)
-    return text.rstrip("\n")
+    if not (password := text.rstrip("\n")):
+        raise _refusal("PIVOT_PASSWORD_FILE cannot be empty", hint)
+    return password
 
 
 def _is_exposed(address: Address) -> bool:

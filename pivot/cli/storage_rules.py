@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pivot.config.document import Document
     from pivot.ingest.registry import Change
 
-app = typer.Typer(help="Manage the rules that load arriving files.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Manage the rules that load arriving files.", rich_markup_mode=None)
 
 RuleName = Annotated[str, typer.Argument(metavar="NAME")]
 RulePath = Annotated[Path, typer.Argument(metavar="PATH", help="A rule's file, or a folder of them.")]

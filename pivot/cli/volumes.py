@@ -10,7 +10,7 @@ from pivot.model.controls import harmless
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import quote_text
 
-app = typer.Typer(help="Put files into volumes.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Put files into volumes.", rich_markup_mode=None)
 
 _PIECE_BYTES = 1 << 20
 

@@ -44,6 +44,8 @@ def test_the_commands_load_without_the_engine():
         (["open", "d", "--format", "xml"], "xml"),
         (["open", "d", "--warehouse", "w"], "--kind iceberg"),
         (["open", "http://127.0.0.1:1"], "--kind iceberg"),
+        (["open", "postgresql://ann@127.0.0.1/local"], "use psql"),
+        (["open", "ftp://host/data"], "pivot: invalid location"),
         (["open", "d", "--memory", "lots"], "memory"),
         (["server", "--config", "missing.yaml"], "missing.yaml"),
     ],
@@ -51,6 +53,25 @@ def test_the_commands_load_without_the_engine():
 def test_misuse_gets_one_message_and_creates_nothing(pivot, tmp_path, arguments, cause):
     assert_refused(pivot(*arguments), cause)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("group", ["notes", "storage-rule", "volume"])
+def test_a_group_alone_lists_its_commands(pivot, group):
+    result = pivot(group)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.startswith(f"Usage: pivot {group} ") and "Commands:" in result.stdout
+
+
+def test_it_runs_with_its_standard_streams_closed(pivot):
+    created = pivot("open", "d", "-c", "CREATE TABLE t AS SELECT 7 AS n", preexec_fn=lambda: os.closerange(0, 3))
+    assert created.returncode == 0
+    assert pivot("open", "d", "--format", "csv", "-c", "TABLE t").stdout == "n\n7\n"
+
+
+def test_check_refuses_a_certificate_that_the_server_would(pivot, tmp_path):
+    (tmp_path / "junk").write_text("not PEM")
+    config = write_config(tmp_path, server={"tls": {"cert": "junk", "key": "junk"}})
+    assert_refused(pivot("check", "--config", config), "server.tls", "PEM")
 
 
 def test_check_validates_without_touching_a_datastore(pivot, tmp_path):

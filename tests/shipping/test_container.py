@@ -115,7 +115,7 @@ def test_a_configuration_file_is_held_to_the_same_rule(configure, tmp_path):
     ("variables", "message"),
     [
         ({"PIVOT_PASSWORD_FILE": "hunter2"}, "cannot read PIVOT_PASSWORD_FILE"),
-        ({"PIVOT_PASSWORD_FILE": os.devnull}, "cannot be empty"),
+        ({"PIVOT_PASSWORD_FILE": os.devnull}, "PIVOT_PASSWORD_FILE cannot be empty"),
         ({"PIVOT_PASSWORD_FILE": "file", "PIVOT_PASSWORD": "hunter2"}, "cannot both be set"),
         ({"PIVOT_PASSWORD": "hunter2\a"}, "control code"),
         ({"PIVOT_DATASTORE": "s3://id:hunter2@bucket/data"}, "cannot hold credentials"),
@@ -127,6 +127,12 @@ def test_a_mistake_is_named_without_its_secret(configure, tmp_path, variables, m
     with pytest.raises(PivotError, match=message) as raised:
         configure(**variables)
     assert "hunter2" not in str(raised.value) + "".join(path.read_text() for path in tmp_path.iterdir())
+
+
+def test_a_volume_that_cannot_be_written_is_named(configure, tmp_path):
+    (tmp_path / "container.yaml").mkdir()  # which stops root too
+    with pytest.raises(PivotError, match=f"cannot write in {tmp_path}"):
+        configure(**LOOPBACK)
 
 
 @pytest.mark.parametrize("https", [True, False])
