@@ -159,10 +159,7 @@ class Float(Codec):
             if NOT_FINITE.fullmatch(word):
                 return float(word)
             raise self.invalid_text(text)
-        value = float(word)
-        if self.scalar is np.float32:
-            with np.errstate(over="ignore"):
-                value = float(np.float32(value))
+        value = _nearest_single(word) if self.scalar is np.float32 else float(word)
         if math.isinf(value) or (value == 0 and match[1].strip("0.")):
             raise PivotError(
                 SqlState.NUMERIC_VALUE_OUT_OF_RANGE, f"{quoted(text)} is out of range for type {self.type}"
@@ -209,6 +206,15 @@ class Float(Codec):
     def binary_array(self, array: pa.Array) -> pa.Array:
         values = kernels.raw(array.cast(self.carrier), self.scalar)
         return kernels.with_nulls_of(array, kernels.fixed_width(values.astype(values.dtype.newbyteorder(">"))))
+
+
+def _nearest_single(text: str) -> float:
+    value = float(text)
+    # Rounding to a double can land midway between two singles, where only the text says which is nearer.
+    if value and (math.frexp(value)[0] * 2**25).is_integer() and (exact := Decimal(text)) != Decimal(value):
+        value = math.nextafter(value, math.inf if exact > Decimal(value) else -math.inf)
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
 
 
 def _is_halfway(text: str, value: Any) -> bool:
