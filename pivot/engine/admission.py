@@ -2,11 +2,29 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from pivot.execution.counting import estimated_bytes
+from pivot.model.predicate import AllOf, Compare
+from pivot.model.snapshot import Snapshot
+from pivot.sql.plan import Scan
+
 HEAVY_SCAN_BYTES = 16 << 20
+_FILES_OF_ONE_KEY = 2  # it may straddle a boundary
 _POLL = 0.05
+
+
+def weight(scan: Scan, snapshot: Snapshot, files: Sequence[int]) -> int:
+    """What a scan counts towards HEAVY_SCAN_BYTES. A lookup by the sort key skips most of its file."""
+    definition = snapshot.definition
+    conditions = scan.predicate.parts if isinstance(scan.predicate, AllOf) else (scan.predicate,)
+    by_key = any(
+        isinstance(one, Compare) and one.op == "=" and one.column in definition.sort_by[:1] for one in conditions
+    )
+    if by_key and len(files) <= _FILES_OF_ONE_KEY:
+        return 0
+    return estimated_bytes(snapshot, files, (column for column in definition.columns if column.name in scan.columns))
 
 
 class Admission:

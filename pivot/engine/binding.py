@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from pivot.engine import parameters
+from pivot.engine.admission import weight
 from pivot.engine.built_in import built_in_rows
 from pivot.engine.names import Table
 from pivot.engine.resolver import Files
@@ -38,16 +39,13 @@ class BoundQuery:
     parameters: dict[str, Value] = field(default_factory=dict)
     tables: dict[str, object] = field(default_factory=dict)  # to register on the cursor that runs it
     scans: list[TableScan] = field(default_factory=list)
+    heavy_bytes: int = 0  # about how much it reads that may have to be sorted, joined or grouped
     reads_files: bool = False
     keep_alive: list[object] = field(default_factory=list)
 
     @property
     def sql(self) -> str:
         return self.plan.sql(self.sources)
-
-    @property
-    def bytes_scanned(self) -> int:
-        return sum(scan.snapshot.files[index].size for scan in self.scans for index in scan.files)
 
 
 @dataclass(eq=False)
@@ -111,6 +109,7 @@ def _scan_table(session: Session, query: BoundQuery, scan: Scan, snapshot: Snaps
         source = engine.scanner.scan(snapshot, files, scan.columns, scan.row_identity, session.time_zone)
         described = "Parquet"
     query.tables.update(source.tables)
+    query.heavy_bytes += weight(scan, snapshot, files)
     query.scans.append(TableScan(scan.relation.name, snapshot, files, described))
     return source.sql
 

@@ -6,7 +6,8 @@ import hmac
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from pivot.config import Config, PivotDatastoreConfig
 from pivot.datastores.sources import SourcesDatastore
@@ -27,7 +28,7 @@ from pivot.execution.hot import HotCache
 from pivot.execution.scan import Scanner
 from pivot.execution.turns import WriteTurns
 from pivot.maintenance import Maintenance
-from pivot.model.catalog import Datastore
+from pivot.model.catalog import Datastore, is_writable
 from pivot.model.clock import Clock
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.lru import CacheUsage
@@ -72,7 +73,7 @@ class Engine:
         self._lock = threading.Lock()
         self._closing = False
         install_session_functions(self)
-        self.hot = HotCache(database, self.scanner, config.hot_cache_bytes)
+        self.hot = HotCache(database, self.scanner, config.hot_cache_bytes, self._dropped_tables)
         self._watchdog = Watchdog(self.sessions)
 
     def connect(self, user: str, database: str | None = None, parameters: Mapping[str, str] | None = None) -> Session:
@@ -169,6 +170,11 @@ class Engine:
             self.cluster.close()
         for session in self.sessions():
             session.close()
+
+    def _dropped_tables(self) -> Iterator[str]:
+        for datastore in filter(is_writable, self.datastores.values()):
+            with suppress(PivotError):
+                yield from (gone.table.id for gone in datastore.state().catalog.dropped)
 
     def _default_datastore(self, user: str) -> str:
         """For a user who may not use the server's default, the first that they may."""

@@ -59,6 +59,14 @@ def looked_up(session: Session, query: Query, plan: Plan, values: Sequence[Value
     return FoundRows(batches, TableScan(plan.scans[0].relation.name, snapshot, indexes, "Parquet"))
 
 
+def is_preview(session: Session, query: Query) -> bool:
+    """Whether it only takes a table's first rows, however large the table."""
+    selection = shapes.selection(query.tree)
+    if selection is None or selection.limit is None or query.tree.args.get("where"):
+        return False
+    return selects_from_table(session, query)
+
+
 def _as_lookup(session: Session, query: Query, plan: Plan) -> _Lookup | None:
     if len(plan.scans) != 1 or (selection := shapes.selection(query.tree)) is None:
         return None

@@ -32,7 +32,7 @@ def admitted(session: Session, query: BoundQuery) -> Iterator[None]:
             record.queued = True
         session.control.check()
 
-    heavy = query.reads_files or query.bytes_scanned >= HEAVY_SCAN_BYTES
+    heavy = query.reads_files or query.heavy_bytes >= HEAVY_SCAN_BYTES
     with session.engine.admission.slot(while_waiting) if heavy else nullcontext():
         if record:
             record.queued = False

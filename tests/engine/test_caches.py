@@ -132,6 +132,8 @@ def test_the_hot_cache_keeps_to_its_budget(start_server):
             assert rows(db, f"WARM {table}")[0][0] == 2
             assert usage(db, "hot", "bytes") <= 4 << 20
         assert [source_of(db, f"TABLE {table}") for table in "ac"] == ["Parquet", "hot copy"]
+        db.execute("DROP TABLE a, b, c, big")
+        wait_until(lambda: usage(db, "hot", "bytes") == 0, "dropped tables' copies to go")
 
 
 def test_only_certain_results_are_cached(db):
@@ -175,11 +177,14 @@ def test_heavy_queries_queue_and_a_cheap_one_does_not(start_server, monkeypatch)
     server = start_server(max_concurrent_queries=1)
     with server.connect() as db, server.connect() as first, server.connect() as second, ThreadPoolExecutor(2) as pool:
         db.execute("CREATE TABLE t AS SELECT 60 AS seconds")
+        db.execute("CREATE TABLE sorted WITH (sort_by = 'n') AS SELECT n FROM generate_series(1, 100000) n")
         state = "SELECT state FROM system.queries WHERE pid = %s AND query LIKE '%%FROM t'"
         slow = pool.submit(first.execute, "SELECT pg_sleep(seconds) FROM t")
         wait_until(lambda: server.engine.admission.running, "the first to run")
         queued = pool.submit(value, second, "SELECT seconds + 0 FROM t")
         wait_until(lambda: rows(db, state, [second.info.backend_pid]) == [("queued",)], "the second to queue")
+        assert value(db, "SELECT sum(n) FROM sorted WHERE n = 7") == 7
+        assert value(db, "SELECT * FROM sorted LIMIT 1") == 1
         first.cancel_safe()
         with fails_with("57014"):
             slow.result()

@@ -2,7 +2,7 @@
 
 from pivot.engine.binding import bind
 from pivot.engine.handlers.registry import Call, Description, describes, handles
-from pivot.engine.lookups import looked_up
+from pivot.engine.lookups import is_preview, looked_up
 from pivot.engine.offload import is_forced, offloaded, place
 from pivot.engine.results import Outcome, listed
 from pivot.engine.running import stream
@@ -42,7 +42,10 @@ def query(call: Call[st.Query]) -> Outcome:
 def _here(call: Call[st.Query], plan: Plan) -> Outcome:
     if found := looked_up(call.session, call.statement, plan, call.values):
         return Outcome("SELECT {}", plan.columns, found.batches)
-    return stream(call.session, bind(call.session, plan, call.values))
+    bound = bind(call.session, plan, call.values)
+    if bound.heavy_bytes and is_preview(call.session, call.statement):
+        bound.heavy_bytes = 0
+    return stream(call.session, bound)
 
 
 @handles(st.Warm, columns=_WARMED)

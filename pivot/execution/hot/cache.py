@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import duckdb
 
+from pivot.execution.counting import estimated_bytes
 from pivot.execution.database import Database
 from pivot.execution.errors import translated
 from pivot.execution.hot.copies import FEW_FILES, Copier, Copy, identity
@@ -29,7 +30,6 @@ _LEAST_SHARE = 8  # many files that are less than this part of a copy are quicke
 _TAIL_SHARE = 4  # once newer files are this part of the large copy, it is made again
 _MOST_TABLES_WATCHED = 10_000
 _IDLE_SECONDS = 1.0
-_GUESSED_WIDTH = 24  # of text and other values whose size varies
 
 
 class HotScan(NamedTuple):
@@ -52,7 +52,9 @@ class _Table:
 class HotCache:
     """Safe to use from any thread."""
 
-    def __init__(self, database: Database, scanner: Scanner, budget: int) -> None:
+    def __init__(self, database: Database, scanner: Scanner, budget: int, dropped: Callable[[], Iterable[str]]) -> None:
+        """`dropped` gives the ids of tables that are gone, whose copies can go too."""
+        self._dropped = dropped
         self._database = database
         self._scanner = scanner
         self._budget = budget
@@ -183,8 +185,14 @@ class HotCache:
             with self._copying, self._database.cursor() as self._cursor:
                 if table_id is not None:
                     self._refresh(self._cursor, table_id)
+                self._forget_dropped()
                 with suppress(duckdb.Error):
                     self._copier.free_unused(self._cursor)
+
+    def _forget_dropped(self) -> None:
+        for table_id in self._dropped() if self._tables else ():
+            if table := self._tables.get(table_id):
+                table.copies = Copies()
 
     def _refresh(self, cursor: duckdb.DuckDBPyConnection, table_id: str) -> None:
         table = self._table(table_id)
@@ -225,9 +233,11 @@ class HotCache:
             (coverage,) = held.beside(snapshot)
             if len(coverage.numbers) == len(snapshot.files) and not coverage.gone:
                 return True
-        if not columns or _estimated_bytes(snapshot, columns) > self._room(table, at):
+        everything = range(len(snapshot.files))
+        # DuckDB compresses about as well as Parquet does.
+        if not columns or estimated_bytes(snapshot, everything, columns) > self._room(table, at):
             return False
-        copy = self._copier.copy(cursor, snapshot, range(len(snapshot.files)), columns)
+        copy = self._copier.copy(cursor, snapshot, everything, columns)
         if installed := self._install(table, Copies((copy,)), at):
             table.spent, table.patience, table.spending_since = 0, SCANS_TO_REPAY, time.monotonic()
         return installed
@@ -252,12 +262,3 @@ class HotCache:
 
 def _wanted(table: _Table, snapshot: Snapshot) -> tuple[Column, ...]:
     return tuple(column for column in snapshot.definition.columns if identity(column) in table.wanted)
-
-
-def _estimated_bytes(snapshot: Snapshot, columns: Sequence[Column]) -> int:
-    """DuckDB compresses about as well as Parquet does, so this is the columns' share of the files."""
-
-    def weight(some: Sequence[Column]) -> int:
-        return sum(column.type.size if column.type.size > 0 else _GUESSED_WIDTH for column in some)
-
-    return sum(file.size for file in snapshot.files) * weight(columns) // weight(snapshot.definition.columns)

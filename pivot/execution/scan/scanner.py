@@ -17,11 +17,12 @@ from weakref import WeakKeyDictionary
 import pyarrow as pa
 from cachetools import LRUCache
 
+from pivot.execution.counting import stored_rows, total_rows
 from pivot.execution.scan.footers import Footers, Layout
 from pivot.execution.scan.literals import literal, per_file, text_list
 from pivot.execution.scan.positions import ROW_BITS, DeletedPositions, has_positions
 from pivot.execution.scan.projection import Projection, needs_layout, project
-from pivot.execution.scan.statistics import MANY_ROWS, statistics_options, total_rows
+from pivot.execution.scan.statistics import MANY_ROWS, statistics_options
 from pivot.model.deletes import EqualityDeletes, EqualityKey
 from pivot.model.names import quote_identifier, quote_text
 from pivot.model.snapshot import Column, DataFile, Snapshot
@@ -127,7 +128,7 @@ class _Builder:
     def _layouts(self, files: Sequence[DataFile], columns: Sequence[Column]) -> Sequence[Layout | None]:
         """Footers, where the answer depends on them or where they are cheap beside what they save."""
         needed = needs_layout(self.snapshot, columns, self.in_utc)
-        cheap = len(files) <= _FEW_FILES and (files[0].path.startswith("/") or (total_rows(files) or 0) >= MANY_ROWS)
+        cheap = len(files) <= _FEW_FILES and (files[0].path.startswith("/") or (stored_rows(files) or 0) >= MANY_ROWS)
         if not needed and not cheap:
             return [None] * len(files)
         layouts = self.footers.layouts(self.storage.for_table(self.snapshot.table_id), files)
@@ -246,12 +247,9 @@ def _identity(members: Mapping[int, DataFile]) -> list[str]:
 
 def _cheap_count(files: Sequence[DataFile]) -> int | None:
     rows = total_rows(files)
-    if rows is None or any(len(file.deletes) > 1 for file in files):
+    if rows is not None and rows > _ROWS_WORTH_A_FILE * len(files) and not any(file.deletes for file in files):
         return None
-    counts = [file.deletes[0].count for file in files if file.deletes]
-    if None in counts or (not counts and rows > _ROWS_WORTH_A_FILE * len(files)):
-        return None
-    return rows - sum(count or 0 for count in counts)
+    return rows
 
 
 def _select(items: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from pivot.execution.counting import stored_rows
 from pivot.execution.scan.literals import text_literal
 from pivot.execution.scan.projection import Projection, contains
 from pivot.model.names import quote_text
@@ -14,15 +15,10 @@ _RANGED_TYPES = frozenset({"int2", "int4", "int8", "date", "numeric"})
 _UNKNOWN = Bounds(may_have_nan=True)
 
 
-def total_rows(files: Sequence[DataFile]) -> int | None:
-    counts = [file.rows for file in files if file.rows is not None]
-    return sum(counts) if len(counts) == len(files) else None
-
-
 def statistics_options(files: Sequence[DataFile], columns: Sequence[Column], projection: Projection) -> Iterator[str]:
     if any(_may_have_nan(files, column) for column in columns):
         yield "can_have_nan = true"  # most writers leave NaN out of a row group's bounds
-    rows = total_rows(files)
+    rows = stored_rows(files)
     if rows is None or (not projection.options and len(files) == 1):
         return
     yield f"explicit_cardinality = {max(rows, 1)}"
