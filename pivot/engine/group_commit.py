@@ -78,8 +78,7 @@ class GroupCommit:
     def _commit(self, datastore: WritableDatastore, group: Sequence[_Append]) -> None:
         table = group[-1].table
         rows = pa.concat_tables([batch for one in group for batch in one.table.buffered])
-        with self._database.cursor() as cursor:
-            files = write_rows(cursor, datastore, table.base, rows).files
+        files = write_rows(self._database.cursor, datastore, table.base, rows).files
         change = TableChange(table.entry, table.base, ", ".join(table.operations), files)
         try:
             datastore.commit(Commit(group[0].user, (change,)))

@@ -27,8 +27,8 @@ class StagedFiles:
     def write_rows(
         self, datastore: WritableDatastore, snapshot: Snapshot, batches: Sequence[pa.Table]
     ) -> Sequence[DataFile]:
-        with self._control.cursor() as cursor:
-            return self.track(datastore, write_rows(cursor, datastore, snapshot, pa.concat_tables(batches))).files
+        written = write_rows(self._control.cursor, datastore, snapshot, pa.concat_tables(batches))
+        return self.track(datastore, written).files
 
     def merge_small(
         self, datastore: WritableDatastore, snapshot: Snapshot

@@ -45,8 +45,8 @@ def _field(column: Column) -> pa.Field:
 def _bounds(column: Column, values: pa.ChunkedArray) -> Bounds:
     if column.type.name != "bytea" and values.null_count < len(values):
         with suppress(OverflowError, ValueError):  # infinity, or a year that Python does not have
-            ends = pc.min_max(values)
-            return Bounds(ends[0].as_py(), ends[1].as_py(), values.null_count, exact=True)
+            lower, upper = (values[0],) * 2 if len(values) == 1 else pc.min_max(values).values()
+            return Bounds(lower.as_py(), upper.as_py(), values.null_count, exact=True)
     return Bounds(null_count=values.null_count)
 
 

@@ -2,7 +2,8 @@
 
 import shutil
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,9 +83,12 @@ def write_query(
 
 
 def write_rows(
-    cursor: duckdb.DuckDBPyConnection, datastore: WritableDatastore, snapshot: Snapshot, rows: pa.Table
+    open_cursor: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]],
+    datastore: WritableDatastore,
+    snapshot: Snapshot,
+    rows: pa.Table,
 ) -> WriteResult:
-    """The same for rows that are already cast and checked."""
+    """The same for rows that are already cast and checked. A few need no cursor, which is slow to open."""
     if is_small_and_plain(snapshot.definition, rows):
         path = datastore.staging_directory / uuid.uuid4().hex
         try:
@@ -94,11 +98,12 @@ def write_rows(
             path.unlink(missing_ok=True)
             raise
         return WriteResult((file,), rows.num_rows)
-    cursor.register("new_rows", rows.combine_chunks())
-    try:
-        return write_query(cursor, datastore, snapshot, "FROM new_rows")
-    finally:
-        cursor.unregister("new_rows")
+    with open_cursor() as cursor:
+        cursor.register("new_rows", rows.combine_chunks())
+        try:
+            return write_query(cursor, datastore, snapshot, "FROM new_rows")
+        finally:
+            cursor.unregister("new_rows")
 
 
 def _copy_statement(
