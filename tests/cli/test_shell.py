@@ -53,6 +53,12 @@ def test_a_script_is_cut_into_commands(text, commands):
     assert commands_of(text) == commands
 
 
+def test_a_long_statement_runs_before_the_command_that_follows_it():
+    long = f"SELECT '{'x' * 70_000}'"
+    (statement, first), command = commands_of(f"{long}; /* done */\n\\q\n")
+    assert (statement.rstrip(";"), first, command) == (long, 1, ("\\q", 2))
+
+
 def test_typed_text_runs_once_it_is_complete():
     assert all(map(is_complete, ["", "a;", "a; -- b", "\\dt", "a;\n\\x", "COPY t FROM STDIN;\n1\n\\."]))
     assert not any(map(is_complete, ["a", "a; b", "a ';", "a (;", "a '\n\\q"]))

@@ -47,15 +47,18 @@ class Script:
         pending, size = list[str](), 0
         for line in self._read():
             if line.lstrip().startswith("\\") and not ends_in_quotes("".join(pending)):
+                if size >= _LONG_STATEMENT:  # its end may have been passed over, and it must run first
+                    rest = yield from self._finished("".join(pending), self.line - 1)
+                    pending, size = [rest], len(rest)
                 yield Command(line.strip(), self.line)
                 continue
             pending.append(line)
             size += len(line)
             if ";" in line and (size < _LONG_STATEMENT or _ENDS_STATEMENT.search(line)):
-                rest = yield from self._finished("".join(pending))
+                rest = yield from self._finished("".join(pending), self.line)
                 pending, size = [rest], len(rest)
-        if rest := (yield from self._finished("".join(pending))):
-            yield Command(rest, self._line_of(rest))
+        if rest := (yield from self._finished("".join(pending), self.line)):
+            yield Command(rest, _first_line(rest, self.line))
 
     def data(self) -> Iterator[str]:
         r"""The lines up to `\.` or the end."""
@@ -64,21 +67,18 @@ class Script:
                 return
             yield line
 
-    def _finished(self, text: str) -> Generator[Command, None, str]:
+    def _finished(self, text: str, last_line: int) -> Generator[Command, None, str]:
         statements, rest = split_script(text)
-        line, position = self._line_of(text), 0
+        line, position = _first_line(text, last_line), 0
         for statement in statements:
             start = text.index(statement, position)
             line += text.count("\n", position, start)
             yield Command(statement, line)
             line, position = line + statement.count("\n"), start + len(statement)
         if statements and rest.startswith("\\"):
-            yield Command(rest.strip(), self.line)
+            yield Command(rest.strip(), last_line)
             return ""
         return rest
-
-    def _line_of(self, tail: str) -> int:
-        return self.line - tail.removesuffix("\n").count("\n")
 
     def _read(self) -> Iterator[str]:
         try:
@@ -90,6 +90,10 @@ class Script:
             self.ended = True
         except UnicodeDecodeError as error:
             raise _not_text(f"the text is not valid UTF-16: {error.reason}") from None
+
+
+def _first_line(text: str, last_line: int) -> int:
+    return last_line - text.removesuffix("\n").count("\n")
 
 
 def _not_text(message: str) -> PivotError:
