@@ -49,7 +49,6 @@ def shell_config(
     warehouse: str | None = None,
     memory: str | None = None,
     workers: int | None = None,
-    name: str = "local",
 ) -> Config:
     """One datastore with no maintenance. `location` can also be an Iceberg catalog's URI or a sources file."""
     values: dict[str, Any] = {"memory": memory, "workers": workers}
@@ -65,7 +64,7 @@ def shell_config(
     else:
         datastore |= {"location": location, "compact": False, "vacuum": False}
     try:
-        return _build(Document("", values | {"datastores": {name: datastore}}, {}), None)
+        return _build(Document("", values | {"datastores": {"local": datastore}}, {}), None)
     except PivotError as error:
         # The user gave an argument, and has never seen these keys.
         error.message = re.sub(r"^datastores\.[^:]+: ", "", error.message)
