@@ -81,7 +81,7 @@ class Files:
                     content.update(piece)
                     target.write(piece)
             inode = _inode(file.location)
-            if self._is_current(file):
+            if self._if_current(file):
                 return Copy(path, self._digests.of(file.key, content.hexdigest()), inode)
         except NotFoundError:
             pass
@@ -117,10 +117,10 @@ class Files:
             self._storage.put_file(copy.path, target)
         finally:
             copy.path.unlink(missing_ok=True)
-        if not self._is_current(file):
+        if (seen := self._if_current(file)) is None:
             return
         if not file.location.is_local:
-            self._storage.delete(file.location)
+            self._storage.delete_if_unchanged(seen)
             return
         # Whatever has the name by now is first taken out of writers' reach, and only then checked.
         aside = file.location.parent / (_ASIDE + file.version) / file.location.name
@@ -165,14 +165,14 @@ class Files:
             other.path.unlink()
         return other is not None and other.content == copy.content
 
-    def _is_current(self, file: File) -> bool:
+    def _if_current(self, file: File) -> ObjectInfo | None:
+        if is_link(file.location):
+            return None
         try:
-            return (
-                not is_link(file.location)
-                and self._digests.file(self._storage.head(file.location)).version == file.version
-            )
+            info = self._storage.head(file.location)
         except NotFoundError:
-            return False
+            return None
+        return info if self._digests.file(info).version == file.version else None
 
 
 def _inode(location: Location) -> int | None:

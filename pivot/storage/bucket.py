@@ -143,6 +143,34 @@ class Bucket:
             with self._failing("delete", location):
                 self._store.delete(key)
 
+    def delete_if_unchanged(self, seen: ObjectInfo) -> None:
+        """Retried here, so that each DELETE comes straight after a look, for stores that ignore its condition."""
+        takes_if_match = True
+        for _ in self._patience.attempts():
+            try:
+                self._look_and_delete(seen, takes_if_match)
+                return
+            except Exception as error:
+                failure = Failure.of(error)
+            if failure.status in (412, 501):
+                takes_if_match = False  # or else the object has changed, which the next look shows
+            elif not failure.is_passing:
+                break
+        if not isinstance(refusal := self._error("delete", seen.location, failure), NotFoundError):
+            raise refusal
+
+    def _look_and_delete(self, seen: ObjectInfo, takes_if_match: bool) -> None:
+        """obstore's delete takes no condition, so that is a header of a client made for this one object."""
+        location, store = seen.location, self._store_without_retries
+        if location.scheme == "s3" and seen.etag and takes_if_match:
+            store = self._open(0, {"If-Match": seen.etag})
+        meta = store.head(location.key)
+        if _info(location, meta) != seen:
+            return
+        if location.scheme == "gs" and meta["version"]:
+            store = self._open(0, {"x-goog-if-generation-match": meta["version"]})
+        store.delete(location.key)
+
     def _listing(self, folder: Location, request: Callable[[], Listing]) -> Listing:
         """obstore retries a request, but not a listing whose body breaks off."""
         for _ in self._patience.attempts():
@@ -217,13 +245,14 @@ class Bucket:
     def _store_without_retries(self) -> S3Store | GCSStore:
         return self._open(retries=0)
 
-    def _open(self, retries: int) -> S3Store | GCSStore:
+    def _open(self, retries: int, headers: dict[str, str] | None = None) -> S3Store | GCSStore:
         patience = self._patience
         client = {
             "allow_http": True,
             "connect_timeout": timedelta(seconds=patience.connect),
             "read_timeout": timedelta(seconds=patience.silence),
             "timeout": timedelta(seconds=20 * patience.silence),
+            **({"default_headers": headers} if headers else {}),
         }
         backoff = {
             "init_backoff": timedelta(seconds=patience.first_pause),

@@ -64,6 +64,9 @@ class Buckets:
     def delete(self, location: Location) -> None:
         self._bucket(location).delete(location)
 
+    def delete_if_unchanged(self, seen: ObjectInfo) -> None:
+        self._bucket(seen.location).delete_if_unchanged(seen)
+
     def call(self, location: Location, read: Callable[[Bucket], Answer]) -> Answer:
         """Vended credentials that are refused are renewed once: they may have been revoked, or had no stated expiry."""
         leases = self._leases()

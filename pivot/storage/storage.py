@@ -119,6 +119,13 @@ class Storage:
         """An object that is already gone is no error."""
         self._backend(location).delete(location)
 
+    def delete_if_unchanged(self, seen: ObjectInfo) -> None:
+        """Delete a bucket's object unless it has been overwritten since `head` gave `seen`.
+
+        On a store that ignores conditions on DELETE, an overwrite between the last two requests is deleted too.
+        """
+        self._buckets.delete_if_unchanged(seen)
+
     def make_folder(self, folder: Location) -> None:
         """Durably, with its parents. Buckets have no folders, and writes make the ones that they need."""
         if folder.is_local:

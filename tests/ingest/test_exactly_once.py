@@ -17,7 +17,7 @@ from deltalake import DeltaTable
 
 from pivot.ingest.promotion import VERSIONS_PER_BATCH, Promotion
 from pivot.storage import StorageError, UncertainWriteError
-from tests.support.ingest import ORDERS, SORTING, applying, bucket_keys, orders
+from tests.support.ingest import ORDERS, SORTING, VOLUME, applying, bucket_keys, orders
 from tests.support.server import rows, value
 from tests.support.services import wait_until
 
@@ -186,6 +186,24 @@ def test_a_slow_commit_cannot_land_once_another_attempt_has_begun(servers, monke
     monkeypatch.setattr(Promotion, "_fetched", after_the_slow_commit)
     other.poll(1, 600)
     assert (other.ids(), other.events("outcome")) == ([1], [("done",)])
+
+
+def test_an_object_sent_again_as_it_is_moved_is_loaded(open_bench, gcs, monkeypatch):
+    bench = open_bench(secrets={"gcs": gcs.secret()}, volumes={VOLUME: {"location": str(gcs.location / "drops")}})
+    bench.sql(ORDERS)
+    bench.apply(actions=SORTING)
+    bench.drop("a.csv", orders(1))
+    answer = gcs.answer
+
+    def after_an_upload(request):
+        if request.command == "DELETE":
+            monkeypatch.setattr(gcs, "answer", answer)
+            bench.drop("a.csv", orders(2))
+        answer(request)
+
+    monkeypatch.setattr(gcs, "answer", after_an_upload)
+    bench.poll(3)
+    assert (bench.ids(), bench.names("in"), len(bench.names("done"))) == ([1, 2], [], 2)
 
 
 def test_a_consoles_folder_marker_is_no_file(servers, bucket):

@@ -89,9 +89,9 @@ class Gcs:
         if "uploads" in query or "uploadId" in query:
             return self._upload_in_parts(request, name, query)
         stored = self.objects.get(name)
+        if request.headers["x-goog-if-generation-match"] not in (None, str(stored.generation if stored else 0)):
+            return _error(412, "PreconditionFailed")
         if request.command == "PUT":
-            if request.headers["x-goog-if-generation-match"] not in (None, str(stored.generation if stored else 0)):
-                return _error(412, "PreconditionFailed")
             return 200, b"", self._store(name, request.body)
         if not stored:
             return _error(404, "NoSuchKey")
