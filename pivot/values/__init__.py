@@ -1,8 +1,11 @@
 """PostgreSQL's text and binary forms of every type, in and out."""
 
+from decimal import Decimal
+
 import pyarrow as pa
 
-from pivot.model.types import SqlType, Value
+from pivot.model.types import BARE_NUMERIC_SCALE, NUMERIC, SqlType, Value
+from pivot.model.types import numeric as numeric_type
 from pivot.values.arrays import with_dimensions
 from pivot.values.datetime_input import depends_on_clock
 from pivot.values.literals import duckdb_literal
@@ -16,6 +19,7 @@ __all__ = [
     "duckdb_literal",
     "find_zone",
     "parse_binary",
+    "parse_parameter",
     "parse_text",
     "text_array",
     "with_dimensions",
@@ -33,6 +37,17 @@ def parse_text(type_: SqlType, text: str, zone: str | None = None) -> Value:
 
 def parse_binary(type_: SqlType, data: bytes) -> Value:
     return codec_for(type_).parse_binary(data)
+
+
+def parse_parameter(type_: SqlType, form: str | bytes, zone: str) -> tuple[SqlType, Value]:
+    """A value, and its type with what an OID leaves out: an array's depth, and a numeric's scale."""
+    if type_.name == "array":
+        type_ = with_dimensions(type_, form)
+    value = parse_binary(type_, form) if isinstance(form, bytes) else parse_text(type_, form, zone)
+    if isinstance(value, Decimal) and type_ == NUMERIC:
+        scale = -int(value.as_tuple().exponent)
+        type_ = numeric_type(None, scale) if scale <= BARE_NUMERIC_SCALE else type_
+    return type_, value
 
 
 def text_array(type_: SqlType, array: pa.Array, zone: str = "UTC") -> pa.Array:

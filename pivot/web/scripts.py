@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from pivot.engine.api import Prepared, Result
 from pivot.model import types
 from pivot.model.errors import PivotError, SqlState
 from pivot.sql.statements import Statement
-from pivot.values import parse_text, text_array
+from pivot.values import parse_parameter, text_array
 
 MAX_STATEMENTS = 1000
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # JSON can spell these, and the wire cannot
@@ -69,18 +70,21 @@ class Script(BaseModel):
         """Read each result before asking for the next. It commits only if it is read to its end."""
         statements = self.parse(session)
         for place, statement in enumerate(statements, 1):
-            prepared = session.prepare(statement) if self.parameters else None
-            values = self._values(prepared, session.time_zone) if prepared else ()
-            with closing(session.execute(prepared or statement, values, last=place == len(statements))) as result:
+            runnable, values = self._bound(session, statement) if self.parameters else (statement, ())
+            with closing(session.execute(runnable, values, last=place == len(statements))) as result:
                 yield statement, result
         session.sync()
 
-    def _values(self, prepared: Prepared, zone: str) -> list[types.Value]:
+    def _bound(self, session: Session, statement: Statement) -> tuple[Prepared, Sequence[types.Value]]:
+        prepared = session.prepare(statement)
         if len(self.parameters) != len(prepared.parameters):
             message = f"the statement takes {len(prepared.parameters)} parameters, but got {len(self.parameters)}"
             raise PivotError(SqlState.PROTOCOL_VIOLATION, message)
-        typed = zip(prepared.parameters, self.parameters, strict=True)
-        return [None if text is None else parse_text(type_, text, zone) for type_, text in typed]
+        parsed = [
+            (type_, None) if text is None else parse_parameter(type_, text, session.time_zone)
+            for type_, text in zip(prepared.parameters, self.parameters, strict=True)
+        ]
+        return replace(prepared, parameters=tuple(type_ for type_, _ in parsed)), [value for _, value in parsed]
 
 
 def as_text(columns: Sequence[types.Field], batch: pa.RecordBatch, zone: str) -> list[pa.Array]:

@@ -53,6 +53,10 @@ def test_health_checks_answer_head(api):
     assert [api.request("HEAD", f"/health/{name}").status_code for name in ("live", "ready")] == [200, 200]
 
 
+def test_a_parameter_keeps_its_scale_and_its_dimensions_as_on_the_wire(api):
+    assert api.rows("SELECT $1::numeric * 2, $2::int[]", parameters=["1.50", "{{1},{2}}"]) == [["3.00", "{{1},{2}}"]]
+
+
 def test_parameters_stay_values(api):
     assert api.rows("SELECT $1::int + 1, $2::text, $3::date", parameters=[1, "'; --", None]) == [["2", "'; --", None]]
     assert "takes 2 parameters" in api.query("SELECT $1, $2", parameters=["a"]).json()["error"]["message"]
