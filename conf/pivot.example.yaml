@@ -52,6 +52,7 @@ secrets:
 server:
   bind: 127.0.0.1:5432
   max_connections: 500
+  # The console and the HTTP API are off without this.
   #http: 127.0.0.1:5480
   #tls:
   #  cert: ./server.crt
@@ -86,9 +87,17 @@ memory: 80%
 #workers: 8
 #spill_directory: ./pivot-spill
 
-# Both come out of `memory`, and 0 turns either off.
+# The first comes out of `memory` and the second is on top of it. 0 turns either off.
 #hot_cache: 25%
 #result_cache: 256m
+
+# Heavy queries beyond this many wait their turn.
+#max_concurrent_queries: 8
+
+# Sends big queries to a Spark Connect cluster. It needs the extra `cluster`.
+#cluster:
+#  uri: sc://spark.example.com:15002
+#  min_scan_bytes: 10g
 
 # Keeps what was read from buckets across restarts.
 #disk_cache:
