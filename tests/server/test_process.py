@@ -76,7 +76,7 @@ def test_stopping_loses_no_acknowledged_row(start_process, how):
 
 
 def test_work_larger_than_memory_spills(start_process, tmp_path):
-    server = start_process(memory="256m", workers=2, spill_directory=str(tmp_path / "spill"))
+    server = start_process(memory="150m", workers=2, spill_directory=str(tmp_path / "spill"))
     with server.connect() as db:
         source = "SELECT n, md5(n::text) || md5((-n)::text) AS key FROM generate_series(1, 3000000) n"
         db.execute(f"CREATE TABLE t WITH (sort_by = 'key') AS {source}")
