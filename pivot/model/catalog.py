@@ -62,6 +62,12 @@ class Catalog:
     schemas: Mapping[str, SchemaEntry] = field(default_factory=dict)
     relations: Mapping[tuple[str, str], TableEntry | ViewEntry] = field(default_factory=dict)  # by schema and name
     dropped: tuple[DroppedTable, ...] = ()  # kept by the datastore, oldest first
+    unread_because: str | None = None  # if set, it is empty only because storage has not answered yet
+
+    def require_read(self) -> None:
+        """Before a name that it lacks is taken not to exist."""
+        if self.unread_because:
+            raise PivotError(SqlState.IO_ERROR, self.unread_because, hint="Each refresh tries again.")
 
 
 @dataclass(frozen=True, slots=True)

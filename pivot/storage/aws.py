@@ -24,7 +24,7 @@ def discover_region(bucket: str, endpoint: str | None) -> str:
     import boto3
     from botocore import UNSIGNED
     from botocore.config import Config
-    from botocore.exceptions import BotoCoreError, ClientError
+    from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError
 
     if endpoint:
         check_endpoint(endpoint)
@@ -41,20 +41,21 @@ def discover_region(bucket: str, endpoint: str | None) -> str:
     except ClientError as error:
         response = error.response
     except (BotoCoreError, ValueError) as error:
-        raise _no_region(bucket, str(error)) from None
+        raise _no_region(bucket, str(error), is_passing=isinstance(error, ConnectionError | HTTPClientError)) from None
     reply = response["ResponseMetadata"]
     region: str | None = reply["HTTPHeaders"].get("x-amz-bucket-region")
     if not region and reply["HTTPStatusCode"] >= 500:
-        raise _no_region(bucket, f"the store answered HTTP {reply['HTTPStatusCode']}")
+        raise _no_region(bucket, f"the store answered HTTP {reply['HTTPStatusCode']}", is_passing=True)
     if not region and not endpoint:
         raise _no_region(bucket, "there is no such bucket")
     return region or _USUAL_REGION  # many compatible stores have no regions
 
 
-def _no_region(bucket: str, cause: str) -> StorageError:
+def _no_region(bucket: str, cause: str, *, is_passing: bool = False) -> StorageError:
     return StorageError(
         f'could not find the region of the bucket "{bucket}": {cause}',
         hint="Check the bucket's name and the endpoint, or set the region.",
+        is_passing=is_passing,
     )
 
 

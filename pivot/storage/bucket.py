@@ -288,7 +288,8 @@ class Bucket:
             return StorageError(message, hint="Check the region, or leave it out to have it discovered.")
         if failure.is_refusal:
             return RefusedError(message, f"The request was made with {self.access.described}.")
-        return StorageError(message, hint=f"The endpoint is {self.access.endpoint}." if self.access.endpoint else None)
+        hint = f"The endpoint is {self.access.endpoint}." if self.access.endpoint else None
+        return StorageError(message, hint=hint, is_passing=failure.is_passing)
 
 
 def _key_of(location: Location) -> str:

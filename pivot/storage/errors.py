@@ -10,8 +10,11 @@ from pivot.model.location import Location
 class StorageError(PivotError):
     """Raised as it is, the call failed and changed nothing. A writer must catch UncertainWriteError first."""
 
-    def __init__(self, message: str, sqlstate: SqlState = SqlState.IO_ERROR, *, hint: str | None = None) -> None:
+    def __init__(
+        self, message: str, sqlstate: SqlState = SqlState.IO_ERROR, *, hint: str | None = None, is_passing: bool = False
+    ) -> None:
         super().__init__(sqlstate, message, hint=hint)
+        self.is_passing = is_passing  # the store is down or busy, and nothing need be wrong with the request
 
 
 class NotFoundError(StorageError):

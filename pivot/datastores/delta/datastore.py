@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -10,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pivot.datastores.delta import paths, placement
-from pivot.datastores.delta.catalog_log import OWN_FOLDER, CatalogLog
+from pivot.datastores.delta.catalog_log import OWN_FOLDER, CatalogEntry, CatalogLog
 from pivot.datastores.delta.checkpointer import Checkpointer
 from pivot.datastores.delta.committing import Committer
 from pivot.datastores.delta.files import Custody, FileRecord, add_action, data_file, record_of
@@ -19,6 +20,7 @@ from pivot.datastores.delta.reading import Logs
 from pivot.datastores.delta.state import DeltaState
 from pivot.datastores.delta.table_format import TableFormat, format_of
 from pivot.model.catalog import (
+    Catalog,
     Commit,
     DroppedTable,
     HistoryEntry,
@@ -40,31 +42,61 @@ class DeltaDatastore:
     kind = "pivot"
 
     def __init__(
-        self, name: str, location: Location, storage: Storage, clock: Clock, spill_directory: Path | None = None
+        self,
+        name: str,
+        location: Location,
+        storage: Storage,
+        clock: Clock,
+        spill_directory: Path | None = None,
+        *,
+        may_open_late: bool = False,
     ) -> None:
-        """A bucket's new files are written in `spill_directory`, or the system's temporary folder, then sent."""
+        """A bucket's new files are written in `spill_directory`, or the system's temporary folder, then sent.
+
+        With `may_open_late`, a store that is down is no error: the first refresh that reaches it opens the datastore.
+        """
         self.name = name
         self.root = location.resolved()
         self.location = str(self.root)
         self.storage = storage
         self._clock = clock
+        self._committer: Committer | None = None
+        self._opening = threading.Lock()
         with ExitStack() as opened:
             if self.root.is_local:
                 CatalogLog(storage, self.root).newest_or_vacant()  # any refusal comes before anything is touched
                 storage.make_folder(self.root / OWN_FOLDER)
                 opened.callback(lock_directory(self.root.path).release)
-            self.logs = Logs(storage, self.root, clock)
+            try:
+                self._open_logs()
+            except StorageError as error:
+                if not (may_open_late and error.is_passing):
+                    raise
             self.staging_directory = opened.enter_context(closing(self._claim_staging(spill_directory))).path
-            self.committer = Committer(self.logs)
             self._checkpointer = Checkpointer()
             opened.callback(self._checkpointer.close)
             self._opened = opened.pop_all()
         self._closed = False
 
+    @property
+    def committer(self) -> Committer:
+        if self._committer is None:
+            self._unread.catalog.require_read()
+        assert self._committer
+        return self._committer
+
+    @property
+    def logs(self) -> Logs:
+        return self.committer.logs
+
     def state(self) -> DeltaState:
-        return self.logs.state
+        return self._committer.logs.state if self._committer else self._unread
 
     def refresh(self) -> None:
+        with self._opening:
+            if self._committer is None:
+                self._open_logs()
+                return
         self.logs.refresh()
 
     def reload(self, table: TableEntry) -> Snapshot:
@@ -160,7 +192,16 @@ class DeltaDatastore:
         self.committer.commit(Commit("", edit_catalog=lambda catalog: catalog), forget=set(dropped))
 
     def owner_mark(self, table: Location) -> str:
-        return paths.owner_mark(self.state().entry.datastore_id, table.relative_to(self.root))
+        return paths.owner_mark(self.logs.state.entry.datastore_id, table.relative_to(self.root))
+
+    def _open_logs(self) -> None:
+        try:
+            self._committer = Committer(Logs(self.storage, self.root, self._clock))
+        except PivotError as error:
+            catalog = Catalog(unread_because=f'datastore "{self.name}" could not be opened: {error.message}')
+            entry = CatalogEntry(-1, None, (), None, "", catalog)
+            self._unread = DeltaState(entry, {}, lambda table: self.logs.pin_lazily(table))
+            raise
 
     def _under_format(self, snapshot: Snapshot, table_format: TableFormat) -> Snapshot:
         table = Location.parse(snapshot.location)

@@ -118,7 +118,9 @@ class DeltaTableReader:
 
     def _recent_objects(self) -> Sequence[ObjectInfo]:
         if (hint := hinted_version(self.log)) is not None:
-            objects = self.storage.list(self.log.folder, start_after=self.log.folder / f"{hint:020}", recursive=False)
+            # Only a recursive listing can have the store skip the older entries.
+            listed = self.storage.list(self.log.folder, start_after=self.log.folder / f"{hint:020}")
+            objects = [info for info in listed if info.location.parent == self.log.folder]
             if _newest(objects) >= hint:
                 return objects
         return self.storage.list(self.log.folder, recursive=False)

@@ -83,3 +83,14 @@ def test_a_failed_upload_is_not_reported_as_a_write_in_doubt(bucket, faults, tmp
         faults.inject(Fault.REJECT, path="parquet", times=None)
         with pytest.raises(PivotError, match=r"could not write .* HTTP 503"):
             datastore.store_file(snapshot, WrittenFile(path, 1, {}, {}))
+
+
+def test_opening_a_table_lists_its_log_from_the_checkpoint_on(open_lake, bucket, faults):
+    lake = open_lake(bucket.location / "lake", bucket.storage(endpoint=faults.endpoint))
+    lake.create(rows=[1])
+    lake.insert([2])
+    lake.checkpoint()
+    faults.requests.clear()
+    lake.reopen()
+    assert lake.values() == [1, 2]
+    assert faults.count("GET", "list-type.*_delta_log") == faults.count("GET", "list-type.*start-after") > 0
