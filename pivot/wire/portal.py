@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 
 from pivot.engine.api import Prepared, Result
 from pivot.model.errors import PivotError
-from pivot.model.types import BARE_NUMERIC_SCALE, NUMERIC, SqlType, Value, numeric
-from pivot.values import parse_binary, parse_text, with_dimensions
+from pivot.model.types import Value
+from pivot.values import parse_parameter
 from pivot.values.codec import decode_utf8
 from pivot.wire.frontend import Bind, violation
 
@@ -36,7 +35,7 @@ def bind(prepared: Prepared, message: Bind, zone: str) -> Portal:
     for index, binary in enumerate(_for_each(message.parameter_formats, needed, "parameter")):
         if (data := message.parameters[index]) is not None:
             try:
-                types[index], values[index] = _parameter(types[index], data, binary, zone)
+                types[index], values[index] = parse_parameter(types[index], data if binary else decode_utf8(data), zone)
             except PivotError as error:
                 error.context = f"parameter ${index + 1}"
                 raise
@@ -46,18 +45,6 @@ def bind(prepared: Prepared, message: Bind, zone: str) -> Portal:
     return Portal(
         prepared, values, () if columns is None else _for_each(message.result_formats, len(columns), "column")
     )
-
-
-def _parameter(type_: SqlType, data: bytes, binary: bool, zone: str) -> tuple[SqlType, Value]:
-    """A value, and its type with what an OID leaves out: an array's depth, and a numeric's scale."""
-    form = data if binary else decode_utf8(data)
-    if type_.name == "array":
-        type_ = with_dimensions(type_, form)
-    value = parse_binary(type_, form) if isinstance(form, bytes) else parse_text(type_, form, zone)
-    if isinstance(value, Decimal) and type_ == NUMERIC:
-        scale = -int(value.as_tuple().exponent)
-        type_ = numeric(None, scale) if scale <= BARE_NUMERIC_SCALE else type_
-    return type_, value
 
 
 def _for_each(formats: tuple[bool, ...], count: int, thing: str) -> tuple[bool, ...]:
