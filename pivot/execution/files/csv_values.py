@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pivot.execution.files.declared import as_written, converted
+from pivot.execution.files.declared import as_written, converted, significant_digits
 from pivot.execution.files.options import CsvOptions
 from pivot.model import types
 from pivot.model.names import quote_text
@@ -197,16 +197,12 @@ def _number(
             pattern += rf"|{sign}\d+(?:[{point}]\d*)?[eE][-+]?\d{{1,3}}"
     reading = _cast(type_, pattern, text)
     if lossless or has_exponent:
-        kept = f"{_digits(f'CAST({reading.parse} AS VARCHAR)')} = {_digits(HOLE)}"
+        kept = f"{significant_digits(f'CAST({reading.parse} AS VARCHAR)')} = {significant_digits(HOLE)}"
         reading = replace(reading, parse=f"CASE WHEN {kept} THEN {reading.parse} END")
     elif type_.name in _FLOATS:
-        in_range = f"(isfinite({reading.parse}) AND {reading.parse} <> 0) OR {_digits(HOLE)} = ''"
+        in_range = f"(isfinite({reading.parse}) AND {reading.parse} <> 0) OR {significant_digits(HOLE)} = ''"
         reading = replace(reading, parse=f"CASE WHEN {in_range} THEN {reading.parse} END")
     return replace(reading, convention=point if any(re.search("[.,]", value) for value in values) else None)
-
-
-def _digits(text: str) -> str:
-    return f"trim(regexp_replace({text}, '[eE].*|[^0-9]', '', 'g'), '0')"
 
 
 def _significant(text: str) -> str:

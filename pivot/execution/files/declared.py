@@ -26,6 +26,11 @@ def converted(sql: str, type_: SqlType) -> str:
     return f"CAST({conform(value, type_, Context.ASSIGNMENT).sql} AS {type_.duckdb})"
 
 
+def significant_digits(number: str) -> str:
+    """SQL that is equal for two spellings of a number only if neither has lost a digit."""
+    return f"trim(regexp_replace({number}, '[eE].*|[^0-9]', '', 'g'), '0')"
+
+
 def _with_leaves(type_: SqlType, change: Callable[[SqlType], SqlType]) -> SqlType:
     if not type_.fields:
         return change(type_)

@@ -13,12 +13,13 @@ import duckdb
 from pivot.execution.duck_types import sql_type
 from pivot.execution.files.declared import as_written, converted
 from pivot.execution.files.exact_json import exact_records, needs_every_digit
+from pivot.execution.files.json_survey import has_fraction, holds_text, refusing_nul, survey
 from pivot.execution.files.options import JsonOptions
 from pivot.execution.files.source import FileSource, Workspace
 from pivot.execution.files.text import CHUNK_BYTES, UTF8, TextFile
-from pivot.model.errors import SqlState
+from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import quote_identifier, quote_text
-from pivot.model.types import FLOAT8, TEXT, Field
+from pivot.model.types import FLOAT8, JSON, TEXT, Field
 from pivot.storage import Location, ObjectInfo
 
 _EXTENSIONS = {"gzip": ".gz", "zstd": ".zst"}
@@ -30,6 +31,7 @@ _INFERENCE = (
 _FROM_STRINGS = ("date", "time", "timetz", "timestamp", "timestamptz", "uuid")
 # To name the line of a fault, a file of up to this many characters is parsed again.
 _EXPLAINED_CHARACTERS = 1 << 24
+_SHOWN_CHARACTERS = 60
 
 
 def open_json(workspace: Workspace, files: Sequence[ObjectInfo], options: JsonOptions) -> FileSource:
@@ -53,15 +55,17 @@ def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions)
     reading = f"read_json({common}, " + ("" if records is None else f"records = {records}, ")
 
     fields = [Field(*column) for column in (options.columns or {}).items()]
+    objects = f"read_json_objects({common})"
+    found = survey(workspace, objects)
     if fields:
-        objects = f"read_json_objects({common})"
-        # One pass now finds a wrong encoding or bad syntax.
-        workspace.cursor.execute(f"SELECT count(json) FROM {objects}").fetchall()
-        if needs_every_digit(fields):
+        if needs_every_digit(fields) or found.rounded or _has_fraction_for_text(workspace, reading, fields):
             relation = exact_records(objects, fields, whole=options.records is False, filename=options.filename)
         else:
             relation = f"{reading}{_columns(Field(name, as_written(type_)) for name, type_ in fields)})"
         columns = [(field, converted(quote_identifier(field.name), field.type)) for field in fields]
+    elif found.has_nul_in_key:
+        message = r"a key holds \u0000, which cannot be part of a name"
+        raise PivotError(SqlState.UNTRANSLATABLE_CHARACTER, message, hint="Name the keys to read in columns.")
     else:
         relation = f"{reading}{_INFERENCE}, maximum_depth = {options.maximum_depth or 100})"
         described = workspace.cursor.sql(f"FROM {relation}")
@@ -72,7 +76,14 @@ def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions)
             fields = _with_strings_as_text(fields)
             relation = f"{reading}{_columns(fields)})"
             _warn_of_rounding(workspace, reading, [field.name for field in fields if field.type == FLOAT8])
+        if found.rounded:
+            workspace.warn(
+                f"fractions were read as double precision, which rounds {found.rounded[:_SHOWN_CHARACTERS]}",
+                "To keep every digit, name the types, as in columns => {'price': 'numeric'}.",
+            )
         columns = [(field, f"CAST({quote_identifier(field.name)} AS {field.type.duckdb})") for field in fields]
+    if found.may_hold_nul:
+        columns = [(field, refusing_nul(field, sql)) for field, sql in columns]
     if options.filename:
         originals = {copy: text.location for copy, text in zip(readable, texts, strict=True)}
         columns.append((Field("filename", TEXT), workspace.original_name("filename", originals)))
@@ -81,6 +92,12 @@ def _open(workspace: Workspace, texts: Sequence[TextFile], options: JsonOptions)
 
 def _columns(fields: Iterable[Field]) -> str:
     return "columns = {" + ", ".join(f"{quote_text(name)}: {quote_text(type_.duckdb)}" for name, type_ in fields) + "}"
+
+
+def _has_fraction_for_text(workspace: Workspace, reading: str, fields: Sequence[Field]) -> bool:
+    """DuckDB would spell it anew, and make "1.5" of 1.50."""
+    names = [name for name, type_ in fields if holds_text(type_)]
+    return bool(names) and has_fraction(workspace, f"{reading}{_columns(Field(name, JSON) for name in names)})", names)
 
 
 def _with_strings_as_text(fields: Sequence[Field]) -> list[Field]:

@@ -130,3 +130,47 @@ def test_a_syntax_error_is_named_by_its_line_in_the_file(read):
 
 def test_filename_names_the_original_of_a_converted_file(read, tmp_path):
     assert set(read(LINES.encode("utf-16"), filename=True).column("filename")) == {str(tmp_path / "data.json")}
+
+
+@pytest.mark.parametrize("number", ["0.1234567890123456789", "-12345678901234567.89", "1e400", "1e-400"])
+def test_a_fraction_that_a_double_rounds_is_reported_at_any_depth(read, number):
+    (notice,) = read(f'{{"a": {{"b": [1.5, {number}]}}}}').notices
+    assert f"rounds {number}" in notice
+
+
+def test_printed_doubles_and_digits_in_strings_are_not_reported(read):
+    assert not read(r'{"a": 0.30000000000000004, "b": "\"0.1234567890123456789", "c": 1234567890123456789}').notices
+
+
+@pytest.mark.parametrize(
+    ("type_", "written", "value"),
+    [
+        ("text", "1.50", "1.50"),
+        ("text[]", '["a", 1e2]', "{a,1e2}"),
+        ("bigint", "9007199254740993.0", "9007199254740993"),
+    ],
+)
+def test_a_fraction_is_read_from_its_text(read, type_, written, value):
+    assert read(f'{{"v": {written}}}', columns={"v": type_}).column("v") == [value]
+
+
+@pytest.mark.parametrize(
+    ("written", "type_"),
+    [(r'"a\u0000"', None), (r'[{"k": "\u0000"}]', None), (r'"\u0000"', "text"), (r'{"\u0000": 1}', "map(text, int)")],
+)
+def test_text_cannot_hold_a_nul(read, written, type_):
+    with pytest.raises(PivotError, match='column "v" holds') as raised:
+        read(f'{{"v": {written}}}', **({"columns": {"v": type_}} if type_ else {})).column("v")
+    assert raised.value.sqlstate == "22P05"
+
+
+def test_a_nul_does_no_harm_as_json_or_in_a_key_that_is_not_read(read):
+    content = r'{"v": "\u0000", "w": "\\u0000"}'
+    assert read(content, columns={"w": "text"}).rows == [(r"\u0000",)]
+    assert read(content, columns={"v": "json", "w": "text"}).rows == [(r'"\u0000"', r"\u0000")]
+
+
+@pytest.mark.parametrize("content", [r'{"a\u0000b": 1}', r'{"v": {"a\u0000b": 1}}'])
+def test_a_key_that_holds_a_nul_cannot_name_a_column_or_a_field(read, content):
+    with pytest.raises(PivotError, match=r"key holds \\u0000"):
+        read(content)
