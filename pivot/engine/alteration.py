@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from sqlglot import exp
 
 from pivot.engine import definitions, dependencies
 from pivot.engine.binding import bind
@@ -17,6 +20,7 @@ from pivot.model.snapshot import Column, Snapshot, TableDefinition
 from pivot.model.types import SqlType
 from pivot.sql import statements as st
 from pivot.sql.changes import plan_load
+from pivot.sql.dialect.nodes import Reference, sql_type
 from pivot.sql.plan import Relation
 
 if TYPE_CHECKING:
@@ -46,8 +50,8 @@ class TableAlteration:
                 self._drop(name, if_exists, cascade)
             case st.RenameColumn(name, new_name):
                 self._rename(self._column(name), new_name)
-            case st.SetType(name, type_):
-                self._set_type(self._column(name), type_)
+            case st.SetType(name, type_, using):
+                self._set_type(self._column(name), type_, using)
             case st.SetNullable(name, nullable):
                 self._set_columns(self._with(replace(self._column(name), nullable=nullable)).columns)
             case st.SetDefault(name, default):
@@ -121,23 +125,25 @@ class TableAlteration:
             replace(definition, partition_by=renamed(definition.partition_by), sort_by=renamed(definition.sort_by))
         )
 
-    def _set_type(self, column: Column, type_: SqlType) -> None:
+    def _set_type(self, column: Column, type_: SqlType, using: exp.Expr | None) -> None:
         if views := dependencies.views_on(self._session, {self._target.entry.id}, column.key):
             raise PivotError(
                 SqlState.FEATURE_NOT_SUPPORTED,
                 "cannot alter type of a column used by a view or rule",
-                detail=f'view {views[0].entry.name} depends on column "{column.name}"',
+                detail=f'view {views[0].entry.name} depends on column "{column.name}"'
+                if dependencies.is_visible(self._session, views[0])
+                else None,
             )
         self._session.transaction.shapes_relied_on.add(self._target.entry.id)
         changed = replace(column, type=type_)
         definitions.check_default(self._session, changed)
         try:
-            if _may_keep_files(column.type, type_):
+            if _is_plain_conversion(using, changed) and _may_keep_files(column.type, type_):
                 self._redefine(self._with(changed))
                 return
         except RewriteRequiredError:
             pass
-        self._rewrite(self._with(changed))
+        self._rewrite(self._with(changed), {column.name: using} if using else None)
 
     def _set_columns(self, columns: tuple[Column, ...]) -> None:
         """Columns that differ at most in NOT NULL."""
@@ -150,12 +156,13 @@ class TableAlteration:
                     raise self._contains_null(name)
         self._redefine(replace(self._definition, columns=columns), depends_on_all_rows=bool(tightened))
 
-    def _rewrite(self, definition: TableDefinition) -> None:
+    def _rewrite(self, definition: TableDefinition, computed: Mapping[str, exp.Expr] | None = None) -> None:
         session, target = self._session, self._target
         self._redefine(definition, replace(self._before, files=()), depends_on_all_rows=True)
         resolver = SessionResolver(session)
         new = resolver.of(self._found)
-        plan = plan_load(new, Relation(new.name, self._definition.columns, self._before), resolver).plan
+        old = Relation(new.name, self._definition.columns, self._before)
+        plan = plan_load(new, old, resolver, computed=computed).plan
         session.transaction.replace_files(target.datastore, target.entry, target.operation, removed=self._before.files)
         append_query(session, target, bind(session, plan, ()))
 
@@ -184,6 +191,17 @@ class TableAlteration:
         name = in_place_of or column.name
         columns = tuple(column if other.name == name else other for other in self._definition.columns)
         return replace(self._definition, columns=columns)
+
+
+def _is_plain_conversion(using: exp.Expr | None, column: Column) -> bool:
+    """Tools spell it out, as in USING price::numeric(12,2)."""
+    if (
+        isinstance(using, exp.Cast)
+        and sql_type(using.args["to"]) == column.type
+        and not using.args["to"].args.get("fields")
+    ):
+        using = using.this
+    return using is None or (isinstance(using, Reference) and using.this == (column.name,))
 
 
 def _may_keep_files(old: SqlType, new: SqlType) -> bool:

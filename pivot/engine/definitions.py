@@ -14,12 +14,12 @@ from pivot.model.snapshot import Column, TableDefinition
 from pivot.model.types import Field, SqlType
 from pivot.sql.changes import plan_values
 from pivot.sql.parsing import parse_expression
+from pivot.sql.parsing.definitions import MAX_COLUMNS
 from pivot.sql.statements import Key
 
 if TYPE_CHECKING:
     from pivot.engine.session import Session
 
-MAX_COLUMNS = 1600
 _HELD_AS = {"name": types.TEXT, "char": types.TEXT, "unknown": types.TEXT, "oid": types.INT8}
 
 

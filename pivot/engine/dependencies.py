@@ -40,6 +40,11 @@ def all_views_on(session: Session, relations: Sequence[Found]) -> list[Found]:
     return dependents
 
 
+def is_visible(session: Session, found: Found) -> bool:
+    """Whether a message may name it."""
+    return session.temporary.is_(found.datastore) or session.may_use(found.datastore.name)
+
+
 def drop(session: Session, relations: Sequence[Found], what: str, *, cascade: bool) -> None:
     dependents = all_views_on(session, relations)
     consent_to_drop(session, dependents, what, cascade=cascade)
@@ -55,9 +60,7 @@ def consent_to_drop(session: Session, dependents: Sequence[Found], what: str, *,
     """Say what else goes, or refuse without CASCADE."""
     if not dependents:
         return
-    visible = [
-        found for found in dependents if session.temporary.is_(found.datastore) or session.may_use(found.datastore.name)
-    ]
+    visible = [found for found in dependents if is_visible(session, found)]
     names = [f"{found.kind} {found.entry.name}" for found in visible[:_MOST_LISTED]]
     if not cascade or len(visible) < len(dependents):
         raise PivotError(
@@ -83,9 +86,7 @@ def require_working_views(session: Session, table: Found, action: str) -> None:
         raise PivotError(
             SqlState.DEPENDENT_OBJECTS_STILL_EXIST,
             f'cannot {action} table "{table.entry.name}" because a view depends on its columns',
-            detail=f"view {broken[0].entry.name} would no longer work"
-            if session.may_use(broken[0].datastore.name)
-            else None,
+            detail=f"view {broken[0].entry.name} would no longer work" if is_visible(session, broken[0]) else None,
             hint="Drop the view first, and create it again afterwards.",
         )
 
@@ -118,4 +119,4 @@ def _still_works(session: Session, view: Found) -> bool:
         plan = plan_query(parse_query(relation.view.query), relation.view.resolver, ())
     except PivotError:
         return False
-    return [column.type for column in plan.columns] == [column.type for column in relation.columns]
+    return [str(column.type) for column in plan.columns] == [str(column.type) for column in relation.columns]

@@ -276,6 +276,7 @@ class RenameColumn:
 class SetType:
     column: str
     type: SqlType
+    using: exp.Expr | None = None  # the new value, from the old row
 
 
 @_immutable

@@ -33,7 +33,7 @@ def alter_relation(call: Call[st.AlterRelation]) -> Outcome:
     session.writable(found.datastore, tag)
     if statement.kind == "view":
         _require_kind(found, "view")
-    match statement.actions[0], found.entry:
+    match next(iter(statement.actions), None), found.entry:  # DROP CONSTRAINT IF EXISTS leaves none
         case st.RenameTo(name), entry:
             _move(session, found, entry.schema, name)
         case st.SetSchema(schema), entry:

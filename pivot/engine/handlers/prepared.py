@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from pivot.engine.api import Prepared
 from pivot.engine.binding import bind
 from pivot.engine.handlers.registry import Call, Description, declared, describe, describes, handles, run
@@ -11,8 +13,10 @@ from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
 from pivot.engine.running import all_rows
 from pivot.model.errors import PivotError, SqlState
+from pivot.model.types import SqlType, Value
 from pivot.sql import statements as st
 from pivot.sql.changes import plan_values
+from pivot.sql.typed.kinds import REGISTERED
 from pivot.values import parse_text, text_array
 
 if TYPE_CHECKING:
@@ -68,9 +72,15 @@ def call_of(call: Call[st.Execute]) -> Call[st.Statement]:
     if arguments:
         plan = plan_values(arguments, types, SessionResolver(session))
         (row,) = all_rows(session, bind(session, plan, ())).to_batches()
-        texts = [text_array(type_, column, "UTC")[0].as_py() for type_, column in zip(types, row.columns, strict=True)]
-        values = [None if text is None else parse_text(type_, text) for type_, text in zip(types, texts, strict=True)]
+        values = [_value(type_, column) for type_, column in zip(types, row.columns, strict=True)]
     return Call(session, prepared.statement, types, values, prepared, call.copy, call.last)
+
+
+def _value(type_: SqlType, column: pa.Array) -> Value:
+    if type_.name in REGISTERED:  # its text is a name, and a parameter is the number
+        return (column[0].as_py() or {}).get("oid")
+    text = text_array(type_, column, "UTC")[0].as_py()
+    return None if text is None else parse_text(type_, text)
 
 
 def _prepared(session: Session, name: str) -> Prepared:

@@ -84,8 +84,8 @@ def date_style(value: str) -> str:
 
 def names_in(value: str) -> tuple[str, ...]:
     """The names in a list such as a search path."""
-    names, position = [], 0
-    while value[position:].strip():
+    names, position, end = [], 0, len(value.rstrip())
+    while position < end:
         if not (item := _LIST_ITEM.match(value, position)):
             raise ValueError("List syntax is invalid.")
         names.append(item[2].lower() if item[2] else item[1].replace('""', '"'))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState, unsupported
-from pivot.model.types import INT4
+from pivot.model.types import INT4, SqlType, array_of
 from pivot.sql.binder.scope import Scope
 from pivot.sql.binder.state import Level, Slot
 from pivot.sql.binder.windows import direction, sort_key, window_sql
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import condition, known
-from pivot.sql.typed.comparison import equatable, require_order
+from pivot.sql.typed.comparison import equality_key, holds_jsonb, require_order
 from pivot.sql.typed.expr import Expr
 from pivot.sql.typed.overloads import Chosen
 from pivot.sql.typed.registry import Kind
@@ -37,6 +37,16 @@ class _Clauses:
     guard: str
 
     def __call__(self, function: str, *arguments: Expr | str, order: str = "") -> str:
+        if (
+            self.distinct
+            and len(arguments) == 1
+            and isinstance(value := arguments[0], Expr)
+            and holds_jsonb(value.type)
+        ):
+            if function == "list":
+                return _without_equals(self(function, value.sql, order=order), value.type)
+            if function == "count":
+                arguments = (equality_key(value),)
         texts = [argument if isinstance(argument, str) else argument.sql for argument in arguments]
         if self.guard and not (self.distinct and self.order):
             # DuckDB computes the arguments of rows that FILTER rejects, which could fail.
@@ -51,6 +61,15 @@ class _Clauses:
         return self.lifted[sql].mark
 
 
+def _without_equals(listed: str, element: SqlType) -> str:
+    """A list whose elements all differ as text, without those that equal an earlier one."""
+    keys = equality_key(Expr(listed, array_of(element))).sql
+    firsts = f"list_filter({listed}, lambda item, place: list_position(keys, keys[place]) = place)"
+    return (
+        f"invoke(lambda keys: CASE WHEN list_unique(keys) = list_count(keys) THEN {listed} ELSE {firsts} END, {keys})"
+    )
+
+
 def _is_computed(sql: str) -> bool:
     return marks.has(sql, marks.COLUMN) and marks.as_column(sql) is None
 
@@ -59,8 +78,8 @@ def bind_aggregate(node: exp.Expr, chosen: Chosen, scope: Scope) -> Expr:
     name, kind, over = node.this, chosen.overload.kind, node.args.get("over")
     _check_clauses(node, chosen)
     distinct = bool(node.args.get("distinct"))
-    if distinct:
-        chosen = Chosen(chosen.overload, tuple(map(equatable, chosen.arguments)), chosen.returns)
+    for argument in chosen.arguments if distinct else ():
+        equality_key(argument)  # refuses a type that has no equality
     keys = node.args["order"].expressions if node.args.get("order") else []
     values = [scope.bind(key.this) for key in keys]
     for value in values if distinct else ():

@@ -119,7 +119,8 @@ def _of_array(array: Expr, subscripts: list[exp.Expr], scope: Scope) -> Expr:
 
     if any(isinstance(subscript, exp.Slice) for subscript in subscripts):
         ends = [(part.this, part.expression) if isinstance(part, exp.Slice) else (None, part) for part in subscripts]
-        return _sliced(array, [(index(low, 1), index(high, (1 << 31) - 1)) for low, high in ends])
+        sliced = _sliced(array, [(index(low, 1), index(high, (1 << 31) - 1)) for low, high in ends])
+        return rectangular(sliced) if len(ends) > 1 else sliced
     if len(subscripts) != dimensions(array.type):
         return constant(None, array.type.innermost)
     for subscript in subscripts:

@@ -15,6 +15,7 @@ from pivot.sql.binder import calls, constructors, operations, references, subque
 from pivot.sql.binder.scope import Scope
 from pivot.sql.binder.state import Level
 from pivot.sql.dialect import nodes, parse_expression
+from pivot.sql.dialect.type_names import BYTEWISE_COLLATIONS
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import assign, coerce, condition, known, unify
 from pivot.sql.typed.comparison import compare, junction, membership, negation, not_distinct, null_test
@@ -24,7 +25,6 @@ from pivot.sql.typed.reading import numeric_constant
 from pivot.values.numeric import parse_decimal
 
 MAX_PARAMETERS = 65535
-_BYTEWISE_COLLATIONS = ("default", "C", "POSIX", "ucs_basic", "C.utf8", "C.UTF-8")
 
 
 def bind(node: exp.Expr, scope: Scope) -> Expr:
@@ -151,7 +151,7 @@ def _choice(node: exp.Expr, tests: list[str], scope: Scope) -> Expr:
     if len(scope.level.sets) > sets_before:
         raise PivotError(SqlState.FEATURE_NOT_SUPPORTED, "set-returning functions are not allowed in CASE")
     whens = " ".join(f"WHEN {test} THEN {result.sql}" for test, result in zip(tests, results, strict=True))
-    return Expr(f"(CASE {whens} ELSE {otherwise.sql} END)", otherwise.type)
+    return Expr(f"(CASE {whens} ELSE {otherwise.sql} END)", otherwise.type, is_rounded=otherwise.is_rounded)
 
 
 def _cast(node: exp.Expr, scope: Scope) -> Expr:
@@ -169,7 +169,7 @@ def _collate(node: exp.Expr, scope: Scope) -> Expr:
     value, collation = scope.bind(node.this), node.expression.name
     if value.type.innermost.name not in (*STRINGS, "unknown"):
         raise PivotError(SqlState.DATATYPE_MISMATCH, f"collations are not supported by type {shown(value.type)}")
-    if collation not in _BYTEWISE_COLLATIONS:
+    if collation not in BYTEWISE_COLLATIONS:
         message = f'collation "{collation}" for encoding "UTF8" does not exist'
         raise PivotError(SqlState.UNDEFINED_OBJECT, message, hint='Pivot sorts text by code point, as "C" does.')
     return value

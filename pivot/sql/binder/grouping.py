@@ -15,7 +15,7 @@ from pivot.sql.binder.scope import Scope
 from pivot.sql.binder.state import Slot
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import known
-from pivot.sql.typed.comparison import equatable
+from pivot.sql.typed.comparison import equality_key
 from pivot.sql.typed.expr import Expr
 
 MAX_SETS = 4096
@@ -29,6 +29,7 @@ class Grouping:
         self._scope, self._bind_key = scope, bind_key
         self._keys: dict[str, Slot] = {}  # by the SQL that stands for each above the grouping
         self._computed: dict[str, Slot] = {}
+        self._stand_ins: dict[Slot, tuple[str, Slot]] = {}  # what rows are grouped by, for a key that is not it
         choices = [self._sets_of(element) for element in node.expressions] if node else []
         if prod(map(len, choices)) > MAX_SETS:
             raise PivotError(SqlState.STATEMENT_TOO_COMPLEX, f"too many grouping sets present (maximum {MAX_SETS})")
@@ -66,10 +67,12 @@ class Grouping:
         if read.intersection(level.windows.values()):
             raise PivotError(SqlState.WINDOWING_ERROR, "window functions are not allowed in GROUP BY")
         if value.sql not in self._keys:
-            slot = statement.slot_of(equatable(value).sql)
+            slot = statement.slot_of(value.sql)
             if slot is None or slot.level is not level:
                 slot = self._computed[value.sql] = statement.new_slot(level)
             self._keys[value.sql] = slot
+            if (compared := equality_key(slot.read(value.type)).sql) != slot.mark:
+                self._stand_ins[slot] = compared, statement.new_slot(level)
         return (self._keys[value.sql],)
 
     def _take_sets_read_by_keys(self) -> dict[str, Slot]:
@@ -104,20 +107,27 @@ class Grouping:
     def applied_to(self, rest: str) -> str:
         """A FROM clause with a row for each group of the rows of `rest`."""
         level = self._scope.level
-        items = [key.mark for key in self._keys.values()]
+        items = [self._shown(key) for key in self._keys.values()]
         items += [f"{sql} AS {slot.name}" for sql, slot in level.aggregates.items()]
         for arguments, slot in level.groupings.items():
             if not all(argument in self._keys for argument in arguments):
                 message = "arguments to GROUPING must be grouping expressions of the associated query level"
                 raise PivotError(SqlState.GROUPING_ERROR, message)
-            items.append(
-                f"CAST(grouping({', '.join(self._keys[key].mark for key in arguments)}) AS INTEGER) AS {slot.name}"
-            )
-        lists = [", ".join(key.mark for key in keys) for keys in self._sets]
+            grouped = ", ".join(self._grouped(self._keys[key]) for key in arguments)
+            items.append(f"CAST(grouping({grouped}) AS INTEGER) AS {slot.name}")
+        lists = [", ".join(map(self._grouped, keys)) for keys in self._sets]
         clause = f"GROUP BY GROUPING SETS ({', '.join(f'({keys})' for keys in lists)})"
         if len(lists) == 1:
             clause = f"GROUP BY {lists[0]}" if lists[0] else ""
-        rows = extended(unnested(rest, self._early_sets), self._computed)
+        rows = extended(extended(unnested(rest, self._early_sets), self._computed), dict(self._stand_ins.values()))
         if level.aggregates and not rows and not self._keys:
             rows = "FROM (SELECT 1)"
         return f"FROM (SELECT {', '.join(items) or 'count(*)'} {rows} {clause})"
+
+    def _grouped(self, key: Slot) -> str:
+        return (self._stand_ins[key][1] if key in self._stand_ins else key).mark
+
+    def _shown(self, key: Slot) -> str:
+        if key not in self._stand_ins:
+            return key.mark
+        return f"CASE WHEN grouping({self._grouped(key)}) = 0 THEN first({key.mark}) END AS {key.name}"

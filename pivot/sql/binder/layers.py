@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pivot.sql.binder.state import Slot
 from pivot.sql.typed import marks
+from pivot.sql.typed.comparison import equality_key
+from pivot.sql.typed.expr import Expr
 
 
 def extended(rest: str, computed: Mapping[str, Slot]) -> str:
@@ -14,6 +16,11 @@ def extended(rest: str, computed: Mapping[str, Slot]) -> str:
         return rest
     items = ", ".join(f"{sql} AS {slot.name}" for sql, slot in computed.items())
     return f"FROM (SELECT {'*, ' if rest.startswith('FROM') else ''}{items} {rest})"
+
+
+def distinct_rows(query: str, columns: Sequence[Expr]) -> str:
+    """A FROM item with one of each set of equal rows of a query, whose outputs are named as the slots in `columns`."""
+    return f"(SELECT DISTINCT ON ({', '.join(equality_key(column).sql for column in columns)}) * FROM {query})"
 
 
 def unnested(rest: str, sets: Mapping[str, Slot]) -> str:

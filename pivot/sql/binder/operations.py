@@ -91,7 +91,13 @@ def _chain(node: exp.Expr, scope: Scope) -> Expr:
 
 def _apply(op: str, left: Expr, right: exp.Expr, scope: Scope) -> Expr:
     if not isinstance(right, exp.Any | exp.All):
-        if op in COMPARISONS and is_row(left) and len(left.items or ()) > 1 and isinstance(right, exp.Subquery):
+        if (
+            op in COMPARISONS
+            and is_row(left)
+            and len(left.items or ()) > 1
+            and not left.is_record
+            and isinstance(right, exp.Subquery)
+        ):
             return subqueries.compare_with_row(COMPARISONS[op], left, right, scope)
         return operate(op, left, scope.bind(right))
     every = isinstance(right, exp.All)

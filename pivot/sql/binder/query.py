@@ -50,7 +50,7 @@ class Query:
             if source and source.level is self.level:
                 slot.source = source
             items.append(marks.mark(marks.OPTIONAL, slot.number) if slot.source else value.sql)
-            columns.append(Named(name, slot.read(value.type)))
+            columns.append(Named(name, replace(slot.read(value.type), is_rounded=value.is_rounded)))
         return _with_effects(self.sql(items), items), columns
 
     def selecting(self, values: Sequence[Expr]) -> Query:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState, unsupported
@@ -90,7 +92,7 @@ def _whole_row(range_: Range) -> Expr:
     if range_.null_extended:
         present = " OR ".join(f"{item.sql} IS NOT NULL" for item in items)
         return Expr(f"(CASE WHEN {present} THEN {row.sql} END)", row.type)
-    return row
+    return replace(row, is_record=True)
 
 
 def expand(node: exp.Expr, scope: Scope) -> list[Named]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import lru_cache
 
 from pivot.model.errors import PivotError, SqlState
-from pivot.model.types import INT8, OID
+from pivot.model.types import INT8, OID, SqlType
 from pivot.sql.binder.scope import Named, Range, Scope
 from pivot.sql.binder.state import Level, Origin, TableScan
 from pivot.sql.dialect import parse_query
 from pivot.sql.plan import FILE_COLUMN, ROW_COLUMN, Relation, ViewBody
 from pivot.sql.typed.casts import conform
-from pivot.sql.typed.expr import constant
+from pivot.sql.typed.expr import Expr, constant
 from pivot.sql.typed.kinds import Context
 
 _view_tree = lru_cache(maxsize=512)(parse_query)
@@ -55,7 +55,12 @@ def _inline(relation: Relation, view: ViewBody, scope: Scope) -> tuple[str, list
             SqlState.INVALID_OBJECT_DEFINITION, f'view "{relation.name.name}" has lost some of its columns'
         )
     query.outputs = [
-        Named(column.name, conform(output.value, column.type, Context.ASSIGNMENT))
+        Named(column.name, _as_declared(output.value, column.type))
         for column, output in zip(relation.columns, query.outputs, strict=False)
     ]
     return query.as_table(scope)
+
+
+def _as_declared(value: Expr, declared: SqlType) -> Expr:
+    """A computed numeric's scale is no part of its type's name, and changes if what the view reads is replaced."""
+    return value if str(value.type) == str(declared) else conform(value, declared, Context.ASSIGNMENT)

@@ -32,6 +32,7 @@ class Range:
     columns: list[Named]
     hidden: list[Named] = field(default_factory=list)  # reached by name only
     table: TableName | None = None  # set when it has no alias, so that a schema can qualify it
+    written: Name = ()  # in FROM, which a view's table may have been moved from since
     scalar: bool = False  # a function that yields plain values, which its name then stands for
     null_extended: bool = False
     natural_order: list[Expr] = field(default_factory=list)
@@ -41,6 +42,8 @@ class Range:
             return name[-1] == self.name
         if self.table is None:
             return False
+        if name == self.written[-len(name) :]:
+            return True
         datastore, schema, _ = self.table
         schemas = [schema, *["public"] * (schema == MAIN_SCHEMA)]
         return name[:-1] in [(datastore,), *((each,) for each in schemas), *((datastore, each) for each in schemas)]

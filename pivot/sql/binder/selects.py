@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from pivot.model.errors import PivotError, SqlState, unsupported
+from pivot.model.types import SqlType
 from pivot.sql.binder import pruning, references
 from pivot.sql.binder.expressions import bind_condition
 from pivot.sql.binder.grouping import Grouping
-from pivot.sql.binder.layers import extended, unnested
+from pivot.sql.binder.layers import distinct_rows, extended, unnested
 from pivot.sql.binder.ordering import SortKey, bind_count, bind_key, bind_order, order_sql, varies
 from pivot.sql.binder.query import Query
 from pivot.sql.binder.scope import Named, Scope
@@ -19,7 +20,7 @@ from pivot.sql.binder.tables import Source, bind_from
 from pivot.sql.binder.windows import declare_windows
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import known
-from pivot.sql.typed.comparison import equatable
+from pivot.sql.typed.comparison import equality_key
 from pivot.sql.typed.expr import Expr
 
 MAX_OUTPUTS = 1664
@@ -49,6 +50,7 @@ class Rows:
     order: list[SortKey]
     distinct: bool = False
     distinct_on: list[str] = field(default_factory=list)
+    distinct_on_types: list[SqlType] = field(default_factory=list)
     row_by_row: bool = True
 
 
@@ -106,9 +108,8 @@ def _bind_distinct(node: exp.Expr | None, rows: Rows) -> None:
             raise PivotError(SqlState.INVALID_COLUMN_REFERENCE, message)
         return
     rows.scope.level.clause = "DISTINCT ON"
-    rows.distinct_on = [
-        equatable(known(bind_key(key, rows.outputs, rows.scope))).sql for key in node.args["on"].expressions
-    ]
+    keys = [known(bind_key(key, rows.outputs, rows.scope)) for key in node.args["on"].expressions]
+    rows.distinct_on, rows.distinct_on_types = [key.sql for key in keys], [key.type for key in keys]
     if not set(list(dict.fromkeys(sorted_by))[: len(set(rows.distinct_on))]) <= set(rows.distinct_on):
         message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"
         raise PivotError(SqlState.INVALID_COLUMN_REFERENCE, message)
@@ -176,21 +177,29 @@ def _compute_keys_once(rows: Rows) -> None:
 
 def _remove_duplicates(rows: Rows) -> None:
     statement, level = rows.scope.statement, rows.scope.level
-    slots, items = {}, []
-    for _, value in rows.outputs:
-        if varies(value.sql) and value.sql not in slots:
-            slot = slots[value.sql] = statement.new_slot(level)
+    slots: dict[str, Slot] = {}
+    items, columns = [], []
+    for place, (name, value) in enumerate(rows.outputs):
+        if varies(value.sql) and (value.sql not in slots or marks.VOLATILE in value.sql):
+            slot = statement.new_slot(level)
             source = statement.slot_of(value.sql)
             slot.origins = source.origins if source and source.level is level else ()
-            items.append(f"{equatable(value).sql} AS {slot.name}")
-    rows.rest = f"FROM (SELECT DISTINCT {', '.join(items) or 'NULL'} {rows.rest})"
+            items.append(f"{value.sql} AS {slot.name}")
+            columns.append(slot.read(value.type))
+            if slots.setdefault(value.sql, slot) is not slot:
+                rows.outputs[place] = Named(name, columns[-1])
+    if [equality_key(column) for column in columns] == columns:
+        rows.rest = f"FROM (SELECT DISTINCT {', '.join(items) or 'NULL'} {rows.rest})"
+    else:
+        rows.rest = "FROM " + distinct_rows(f"(SELECT {', '.join(items)} {rows.rest})", columns)
     _replace(rows, slots)
 
 
 def _keep_first_of_each(rows: Rows) -> None:
     order = order_sql([key for key in rows.order if key.sql not in rows.distinct_on])
     number = rows.scope.statement.new_slot(rows.scope.level)
-    window = f"row_number() OVER (PARTITION BY {', '.join(rows.distinct_on)} {order and 'ORDER BY ' + order})"
+    keys = (equality_key(Expr(*key)).sql for key in zip(rows.distinct_on, rows.distinct_on_types, strict=True))
+    window = f"row_number() OVER (PARTITION BY {', '.join(keys)} {order and 'ORDER BY ' + order})"
     rows.rest = f"{extended(rows.rest, {window: number})} WHERE {number.mark} = 1"
 
 

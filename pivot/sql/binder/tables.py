@@ -99,7 +99,7 @@ def _table(node: exp.Expr, scope: Scope) -> tuple[str, Range]:
         return sql, Range(name[0], columns)
     relation = scope.resolver.relation(name, _time_travel(version, scope) if version else None)
     sql, range_ = read_relation(relation, scope)
-    range_.name = name[-1]
+    range_.name, range_.written = name[-1], name
     return _sampled(sql, node.args["sample"], scope) if node.args.get("sample") else sql, range_
 
 

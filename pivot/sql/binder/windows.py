@@ -11,7 +11,7 @@ from pivot.model.types import INT8, INTERVAL, SqlType
 from pivot.sql.binder.scope import Scope
 from pivot.sql.typed import marks
 from pivot.sql.typed.casts import coerce, known
-from pivot.sql.typed.comparison import equatable, sortable
+from pivot.sql.typed.comparison import equality_key, sortable
 from pivot.sql.typed.expr import Expr, typed
 from pivot.sql.typed.kinds import INTEGERS, MOMENTS, NUMBERS, Context, can_cast, shown
 
@@ -63,7 +63,7 @@ def window_sql(window: exp.Expr, scope: Scope) -> str:
     clauses = []
     if args.get("partition_by"):
         clauses.append(
-            "PARTITION BY " + ", ".join(equatable(known(scope.bind(key))).sql for key in args["partition_by"])
+            "PARTITION BY " + ", ".join(equality_key(known(scope.bind(key))).sql for key in args["partition_by"])
         )
     order = args["order"].expressions if args.get("order") else []
     keys = [sort_key(scope.bind(key.this)) for key in order]

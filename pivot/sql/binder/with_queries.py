@@ -16,6 +16,7 @@ from pivot.sql.binder.set_operations import check_widths, operator_of
 from pivot.sql.binder.state import Shared
 from pivot.sql.binder.tables import renamed
 from pivot.sql.dialect.nodes import fold, table_name
+from pivot.sql.typed import marks
 from pivot.sql.typed.casts import conform, settled
 from pivot.sql.typed.expr import typed
 from pivot.sql.typed.kinds import common_type, shown
@@ -74,7 +75,10 @@ class WithClause:
         else:
             sql, columns = self.scope.query(body).with_slots(self.scope.inner())
             definition.columns = definition.named(columns)
-        hint = {True: "MATERIALIZED ", False: "NOT MATERIALIZED ", None: ""}[definition.node.args.get("materialized")]
+        materialized = definition.node.args.get("materialized")
+        if materialized is False and marks.VOLATILE in sql:
+            materialized = True  # every reader must see the same rows
+        hint = {True: "MATERIALIZED ", False: "NOT MATERIALIZED ", None: ""}[materialized]
         names = [f"k{place}" for place in range(len(definition.columns or ()))]
         self._written.append(f"{definition.generated_name}{name_list(names)} AS {hint}({sql})")
 
@@ -137,7 +141,7 @@ class WithClause:
             slot.source = scope.statement.slot_of(value.sql)
             origins = slot.source.origins if slot.source else ()
             slot.origins = tuple(replace(origin, through=(*origin.through, definition.sharing)) for origin in origins)
-            columns.append(Named(name, slot.read(value.type)))
+            columns.append(Named(name, replace(slot.read(value.type), is_rounded=value.is_rounded)))
             names.append(slot.name)
         return f"{definition.generated_name} AS {scope.statement.new_name()}{name_list(names)}", columns
 

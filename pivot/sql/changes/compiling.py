@@ -1,6 +1,6 @@
 """From a statement to its ChangePlan: what all the kinds share before and after their own part."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -61,12 +61,21 @@ def _dropping_files(change: ChangePlan, unconditional: bool) -> ChangePlan:
     return replace(change, plan=plan, exact_scan=place if scans[place].predicate_is_exact else None)
 
 
-def plan_load(target: Relation, source: Relation, resolver: Resolver, where: exp.Expr | None = None) -> ChangePlan:
-    """Rows from outside. The source has some of the target's columns, and the others get their defaults."""
+def plan_load(
+    target: Relation,
+    source: Relation,
+    resolver: Resolver,
+    where: exp.Expr | None = None,
+    computed: Mapping[str, exp.Expr] | None = None,
+) -> ChangePlan:
+    """Rows from outside. The source has some of the target's columns, and the others get their defaults.
+
+    A column in `computed` gets that expression over the source's row instead.
+    """
 
     def bind(outer: Scope) -> Query:
         rows = Rows(outer.inner(), target)
-        values = bind_load(source, where, rows).values
+        values = bind_load(source, where, computed or {}, rows).values
         return Query(rows.scope.level, rows.names_for(values).columns, rows.rest)
 
     return ChangePlan(target, plan_bound(bind, resolver, ()), appends_only=True)

@@ -1,6 +1,6 @@
 """INSERT, with or without ON CONFLICT, and the rows of COPY."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
@@ -17,7 +17,7 @@ from pivot.sql.changes.rows import Changed, OldRows, Rows, action, chosen_by
 from pivot.sql.dialect.nodes import AssignRows, Default, GivenTable
 from pivot.sql.plan import Relation
 from pivot.sql.typed.casts import assign
-from pivot.sql.typed.comparison import compare, equatable, junction, membership
+from pivot.sql.typed.comparison import compare, equality_key, junction, membership
 from pivot.sql.typed.expr import Expr, failure
 
 _MOST_KEYS_TO_PRUNE_BY = 1000
@@ -36,7 +36,7 @@ def bind_insert(statement: st.Insert, rows: Rows) -> Changed:
     return _upsert(statement.on_conflict, proposed, [rows.target.columns.index(key) for key in key_columns], old, rows)
 
 
-def bind_load(source: Relation, where: exp.Expr | None, rows: Rows) -> Changed:
+def bind_load(source: Relation, where: exp.Expr | None, computed: Mapping[str, exp.Expr], rows: Rows) -> Changed:
     """The condition sees whole rows, defaults included, and a row that it rejects breaks no constraint."""
     given = bind_from([GivenTable(this=source)], rows.scope)
     rows.rest = f"FROM {given.sql}"
@@ -44,6 +44,8 @@ def bind_load(source: Relation, where: exp.Expr | None, rows: Rows) -> Changed:
     columns = rows.target.columns
 
     def value_of(column: Column) -> Expr:
+        if column.name in computed:
+            return bind_assigned(computed[column.name], rows.within("transform expressions", given.names), column)
         value = loaded.get(column.name)
         if value is None:
             return bind_assigned(Default(), rows.scope, column)
@@ -87,7 +89,7 @@ def _prune_by_keys(
 def _upsert(clause: st.OnConflict, proposed: list[Expr], key_places: list[int], old: OldRows, rows: Rows) -> Changed:
     """PostgreSQL takes the rows one by one, so each conflicts with those before it as well as with the table's."""
     same_key = junction("AND", [compare("=", old.values[place], proposed[place]) for place in key_places]).sql
-    keys = [equatable(proposed[place]).sql for place in key_places]
+    keys = [equality_key(proposed[place]).sql for place in key_places]
     keyless = " OR ".join(f"{key} IS NULL" for key in keys)
     partition = ", ".join(keys)
     turn = rows.column("row_number() OVER ()")

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from pivot.model.errors import PivotError, SqlState
+from pivot.model.errors import SqlState
 from pivot.model.types import INT4
 from pivot.sql import statements as st
 from pivot.sql.binder import pruning
 from pivot.sql.binder.scope import Names
 from pivot.sql.binder.tables import Source, bind_from
+from pivot.sql.binder.values import check_targets
 from pivot.sql.changes.result import Action
 from pivot.sql.changes.rows import Changed, OldRows, Rows, action, chosen_by
 from pivot.sql.typed.expr import Expr, failure, typed
@@ -74,10 +75,7 @@ def _new_row(when: st.When, old: OldRows, names: Names, rows: Rows) -> list[Expr
     if when.action != "insert":
         return rows.updated(old, when.assignments, names)
     columns = rows.columns_named(when.columns) or rows.target.columns
-    if len(when.values) > len(columns):
-        raise PivotError(SqlState.SYNTAX_ERROR, "INSERT has more expressions than target columns")
-    if len(when.values) < len(when.columns):
-        raise PivotError(SqlState.SYNTAX_ERROR, "INSERT has more target columns than expressions")
+    check_targets(len(when.values), columns, partial=not when.columns)
     scope = rows.within("MERGE", names)
     pairs = zip(when.values, columns, strict=False)
     return rows.inserted({column.name: rows.stored(node, column, scope) for node, column in pairs})

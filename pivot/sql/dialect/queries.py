@@ -12,6 +12,7 @@ from pivot.model.errors import unsupported
 from pivot.sql.dialect.nodes import Call, FunctionTable, Reference, placed
 from pivot.sql.dialect.operands import OperandGrammar
 from pivot.sql.dialect.operators import Level
+from pivot.sql.dialect.plain_rows import PLAIN_ROWS, rows_between
 
 _SELECT_CLAUSES = (TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING, TokenType.WINDOW)
 _LIMITS = (TokenType.LIMIT, TokenType.FETCH)
@@ -59,13 +60,13 @@ class PivotParser(OperandGrammar):
         elif not self.at_query():
             return None
         elif self._match(TokenType.VALUES):
-            rows = self.listed(lambda: exp.Tuple(expressions=self.wrapped_list(self.value)))
+            rows = [exp.Tuple(expressions=row) for row in self.rows()]
             node = exp.Subquery(this=placed(exp.Values(expressions=rows), start))
         elif self._match(TokenType.TABLE):
             node = exp.Select(expressions=[Reference(this=(), star=True)], from_=exp.From(this=self.table()))
         elif self.at(TokenType.WITH):
             with_ = self._parse_with()
-            node = self._after_with()
+            node = self.query()
             node = exp.Subquery(this=node) if node.args.get("with_") else node
             node.set("with_", with_)
             return placed(node, start)
@@ -74,13 +75,18 @@ class PivotParser(OperandGrammar):
         placed(node, start)
         return self._parse_set_operations(node) if with_set_operations else node
 
+    def rows(self) -> list[list[exp.Expr]]:
+        """What follows VALUES."""
+        rows = [self.wrapped_list(self.value)]
+        if self._match(PLAIN_ROWS):
+            rows += rows_between(self.sql, self._prev.start, self._prev.end + 1)
+        while self._match(TokenType.COMMA):
+            rows.append(self.wrapped_list(self.value))
+        return rows
+
     def _values_to_select(self, values: exp.Values) -> Any:
         """VALUES is a query in its own right."""
         return values
-
-    def _after_with(self) -> exp.Expr:
-        """What a WITH clause belongs to."""
-        return self.query()
 
     def _parse_cte(self) -> exp.CTE:
         name = self.identifier()

@@ -12,6 +12,7 @@ from sqlglot.parsers.postgres import PostgresParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from pivot.model.errors import PivotError, SqlState
+from pivot.sql.dialect.escapes import decode_backslashes, decode_unicode
 from pivot.sql.dialect.nodes import MAX_DEPTH, fold_text, placed, too_deep
 
 T = TypeVar("T")
@@ -36,7 +37,6 @@ _NOT_WORDS = STRINGS | {TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.BIT_ST
 _KEPT_PHRASES = {"::", ":=", "=>", "<=", ">=", "<>", "!=", "GROUP BY", "GROUPING SETS", "ORDER BY"}
 _KEPT_PHRASES |= {"PARTITION BY", "PRIMARY KEY", "FOREIGN KEY"}
 _OPERATOR = re.compile(r"(?:(?!--|/\*)[-+*/<>=~!@#%^&|`?]){1,63}")
-_UNICODE_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{4})|\+([0-9a-fA-F]{6})|\\)")
 
 
 class PivotTokenizer(Postgres.Tokenizer):
@@ -152,14 +152,21 @@ class TokenReader(PostgresParser):
         """A string in any kind of quotes, with the pieces that continue it on later lines."""
         if self._curr.token_type not in STRINGS:
             self.syntax_error()
-        pieces = [self._curr.text]
-        if self.at(TokenType.UNICODE_STRING):
-            pieces = [_decode_unicode(pieces[0])]
+        first = self._curr
+        pieces = [first]
         self._advance()
         while self.at(TokenType.STRING) and "\n" in self.sql[self._prev.end : self._curr.start]:
-            pieces.append(self._curr.text)
+            pieces.append(self._curr)
             self._advance()
-        return "".join(pieces)
+        try:
+            if first.token_type == TokenType.BYTE_STRING:
+                written = (self.sql[piece.start : piece.end].partition("'")[2] for piece in pieces)
+                return "".join(map(decode_backslashes, written))
+            text = "".join(piece.text for piece in pieces)
+            return decode_unicode(text) if first.token_type == TokenType.UNICODE_STRING else text
+        except PivotError as error:
+            error.position = first.start + 1
+            raise
 
     def operator(self) -> str:
         """The operator that starts at the current token, or nothing. It is not stepped over."""
@@ -184,14 +191,3 @@ class TokenReader(PostgresParser):
         while self._match(sep):
             items.append(self.required(parse_method()))
         return items
-
-
-def _decode_unicode(text: str) -> str:
-    def character(escape: re.Match[str]) -> str:
-        digits = escape.group(1) or escape.group(2)
-        return chr(int(digits, 16)) if digits else "\\"
-
-    try:
-        return _UNICODE_ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16")
-    except ValueError:
-        raise PivotError(SqlState.SYNTAX_ERROR, "invalid Unicode escape value") from None

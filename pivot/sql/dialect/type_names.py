@@ -27,9 +27,10 @@ _INFORMATION_SCHEMA_DOMAINS = {
     "yes_or_no": SqlType("varchar", 3),
     "cardinal_number": INT4,
 }
-_SERIALS = ("serial", "bigserial", "smallserial", "serial2", "serial4", "serial8")
+SERIALS = ("serial", "bigserial", "smallserial", "serial2", "serial4", "serial8")
 _ABSENT = "bit varbit money xml cidr macaddr point line box polygon circle tsvector tsquery jsonpath daterange tsrange"
 INTERVAL_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+BYTEWISE_COLLATIONS = ("default", "C", "POSIX", "ucs_basic", "C.utf8", "C.UTF-8")
 _MAX_LENGTH = 10_485_760
 
 
@@ -139,7 +140,7 @@ def checked_struct(fields: list[Field]) -> SqlType:
 
 
 def _modified(name: str, modifiers: list[int]) -> SqlType:
-    if name in _SERIALS:
+    if name in SERIALS:
         raise unsupported(f"type {name}", "Pivot has no sequences. Use bigint, or uuid DEFAULT gen_random_uuid().")
     if name in _ABSENT.split():
         raise unsupported(f"type {name}")

@@ -11,7 +11,7 @@ from pivot.sql.typed.casts import coerce
 from pivot.sql.typed.comparison import require_order
 from pivot.sql.typed.expr import Expr, rectangular, typed
 from pivot.sql.typed.helpers import python_function
-from pivot.sql.typed.kinds import unconstrained
+from pivot.sql.typed.kinds import picked, unconstrained
 from pivot.sql.typed.overloads import call
 from pivot.sql.typed.reading import EXACT
 from pivot.sql.typed.registry import Aggregator, define_aggregate
@@ -58,7 +58,7 @@ define_aggregate(
 
 def _extreme(function: str, over: Aggregator, value: Expr) -> Expr:
     require_order(value.type)
-    return Expr(over(function, value), value.type if value.type.name == "bpchar" else unconstrained(value.type))
+    return Expr(over(function, value), picked(value.type))
 
 
 _ORDERED = "int2|int4|int8|numeric|float4|float8|text|bpchar|oid|date|time|timestamp|timestamptz|interval"
@@ -67,8 +67,7 @@ for _name in ("min", "max"):
 
 
 def _array_agg(over: Aggregator, value: Expr) -> Expr:
-    element = value.type if value.type.name == "bpchar" else unconstrained(value.type)
-    return rectangular(typed(over("list", value), array_of(element)))
+    return rectangular(typed(over("list", value), array_of(picked(value.type))))
 
 
 def _string_agg(over: Aggregator, value: Expr, separator: Expr) -> str:

@@ -53,10 +53,15 @@ for _operator in "+-":
 define("*(numeric, numeric) -> numeric", decimals.multiply)
 define("/(numeric, numeric) -> numeric", decimals.divide)
 
+
+def _signed(template: str, value: Expr) -> Expr:
+    return Expr(template.format(value.sql), unconstrained(value.type), is_rounded=value.is_rounded)
+
+
 _NUMBERS = f"{_INTEGERS}|numeric|float4|float8"
 define(f"+({_NUMBERS}) -> same", lambda value: value.retyped(unconstrained(value.type)))
-define(f"-({_NUMBERS}) -> same", lambda value: Expr(f"(- {value.sql})", unconstrained(value.type)))
-define(f"@({_NUMBERS}) -> same", lambda value: Expr(f"abs({value.sql})", unconstrained(value.type)))
+define(f"-({_NUMBERS}) -> same", partial(_signed, "(- {})"))
+define(f"@({_NUMBERS}) -> same", partial(_signed, "abs({})"))
 define("^(float8|numeric, float8|numeric) -> same", partial(call, "power"))
 define("|/(float8) -> float8", partial(call, "sqrt"))
 define("||/(float8) -> float8", partial(call, "cbrt"))

@@ -7,7 +7,7 @@ from functools import partial
 from pivot.model.errors import SqlState, unsupported
 from pivot.model.types import TEXT, array_of
 from pivot.sql.typed.casts import dimensions
-from pivot.sql.typed.comparison import equatable
+from pivot.sql.typed.comparison import equality_key
 from pivot.sql.typed.expr import Expr, each, failure, fill, typed
 from pivot.sql.typed.kinds import VECTORS, unconstrained
 from pivot.sql.typed.overloads import call
@@ -62,18 +62,32 @@ def _concatenated(left: Expr, right: Expr) -> str:
 
 
 def _searching(template: str, *arguments: Expr) -> str:
-    equatable(arguments[0])
+    _require_one_dimension(*arguments)
+    return fill(template, *map(equality_key, arguments))
+
+
+def _require_one_dimension(*arguments: Expr) -> None:
     if max(map(_depth, arguments)) > 1:
         raise unsupported("searching an array of several dimensions")
-    return fill(template, *arguments)
+
+
+def _is_sought(item: Expr) -> str:
+    """A template that compares an element with the second argument."""
+    return f"{equality_key(item).sql} IS NOT DISTINCT FROM {equality_key(Expr('{1}', item.type)).sql}"
+
+
+def _removed(array: Expr, old: Expr) -> str:
+    _require_one_dimension(array)
+    return fill(f"list_filter({{0}}, lambda item: NOT ({_is_sought(Expr('item', old.type))}))", array, old)
 
 
 def _replaced(array: Expr, old: Expr, new: Expr) -> str:
     replaced = each(
         Expr("{0}", array.type),
-        lambda item: Expr(f"if({item.sql} IS NOT DISTINCT FROM {{1}}, {{2}}, {item.sql})", item.type),
+        lambda item: Expr(f"if({_is_sought(item)}, {{2}}, {item.sql})", item.type),
     )
-    return _searching(replaced.sql, array, old, new)
+    _require_one_dimension(array)
+    return fill(replaced.sql, array, old, new)
 
 
 _PLACES = "list_filter(range(1, len({0}) + 1), lambda place: {0}[place] IS NOT DISTINCT FROM {1})"
@@ -91,10 +105,7 @@ define(
     ),
 )
 define("array_positions(anycompatiblearray, anycompatible) -> int4[]", partial(_searching, _PLACES))
-define(
-    "array_remove(anycompatiblearray, anycompatible) -> anycompatiblearray",
-    partial(_searching, "list_filter({0}, lambda item: item IS DISTINCT FROM {1})"),
-)
+define("array_remove(anycompatiblearray, anycompatible) -> anycompatiblearray", _removed)
 define("array_replace(anycompatiblearray, anycompatible, anycompatible) -> anycompatiblearray", _replaced)
 define(
     "trim_array(anyarray, int4) -> anyarray",
@@ -105,7 +116,7 @@ define(
 
 
 def _compared(template: str, left: Expr, right: Expr) -> str:
-    return fill(template, *(_flat(equatable(array)) for array in (left, right)))
+    return fill(template, *(_flat(equality_key(array)) for array in (left, right)))
 
 
 # No array contains a NULL, though DuckDB would pass over it.

@@ -16,7 +16,9 @@ def _first_or_extreme(function: str, *arguments: Expr) -> Expr:
     values = unify(arguments, function.upper())
     if function != "coalesce":
         require_order(values[0].type)
-    return Expr(f"{function}({', '.join(value.sql for value in values)})", values[0].type)
+    return Expr(
+        f"{function}({', '.join(value.sql for value in values)})", values[0].type, is_rounded=values[0].is_rounded
+    )
 
 
 for _function in ("coalesce", "greatest", "least"):

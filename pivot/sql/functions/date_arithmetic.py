@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pivot.model.errors import SqlState
+from pivot.sql.functions.date_fields import CLOCK, MONTHS
 from pivot.sql.typed.expr import failure
 from pivot.sql.typed.helpers import macro
 from pivot.sql.typed.registry import define
@@ -54,7 +55,7 @@ macro(
             round((d - trunc(d) + spilt - trunc(spilt)) * 86400, 6)), round((m - trunc(m)) * 30, 6)),
         months_, days_, micros_)""",
 )
-_PARTS = ("(year({0}) * 12 + month({0}))", "day({0})", "((hour({0}) * 60 + minute({0})) * 60000000 + microsecond({0}))")
+_PARTS = (MONTHS, "day({0})", CLOCK)
 _SCALED = {op: f"pivot_interval_from_fractions({', '.join(f'{part} {op} {{1}}' for part in _PARTS)})" for op in "*/"}
 _either_way("interval", "float8", "interval", _SCALED["*"], "*")
 define("/(interval, float8) -> interval", _SCALED["/"])

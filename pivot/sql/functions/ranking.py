@@ -8,7 +8,7 @@ from pivot.model.errors import SqlState
 from pivot.model.types import FLOAT8
 from pivot.sql.typed.casts import unify
 from pivot.sql.typed.expr import Expr, each, failure, fill, typed
-from pivot.sql.typed.kinds import unconstrained
+from pivot.sql.typed.kinds import picked
 from pivot.sql.typed.overloads import call
 from pivot.sql.typed.registry import Aggregator, Kind, define_aggregate
 
@@ -60,7 +60,7 @@ _NOT_A_FRACTION = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "percentile value
 
 
 def _percentile(continuous: bool, over: Aggregator, fraction: Expr, value: Expr) -> Expr:
-    type_ = unconstrained(value.type)
+    type_ = picked(value.type)
     if (
         continuous
         and type_ == FLOAT8
@@ -91,7 +91,7 @@ def _mode(over: Aggregator, value: Expr) -> Expr:
     commonest = "list_transform(list_filter(counts, lambda entry: entry.value = most), lambda entry: entry.key)"
     first = "list_min" if over.ordering.startswith("ASC") else "list_max"
     return typed(
-        f"invoke(lambda counts: invoke(lambda most: {first}({commonest}), {most}), {counts})", unconstrained(value.type)
+        f"invoke(lambda counts: invoke(lambda most: {first}({commonest}), {most}), {counts})", picked(value.type)
     )
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from pivot.model.errors import SqlState
 from pivot.model.types import TEXT, array_of
 from pivot.sql.functions.in_python import define_in_python, in_python
-from pivot.sql.scalars import texts
+from pivot.sql.scalars import hashes, texts
 from pivot.sql.typed.casts import coerce
 from pivot.sql.typed.expr import Expr, constant, failure, fill
 from pivot.sql.typed.kinds import Context
@@ -171,3 +171,5 @@ define(
 )
 define_in_python("unistr(text) -> text", texts.unistr)
 define_in_python("pg_size_bytes(text) -> int8", texts.size_bytes)
+define_in_python("hashtext(text) -> int4", hashes.hash_text)
+define_in_python("hashtextextended(text, int8) -> int8", hashes.hash_text_extended)

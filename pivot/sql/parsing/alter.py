@@ -2,6 +2,7 @@
 
 from pivot.model.errors import Notice, SqlState
 from pivot.sql import statements as st
+from pivot.sql.dialect.nodes import Reference
 from pivot.sql.parsing import columns, users
 from pivot.sql.parsing.definitions import cascade
 from pivot.sql.parsing.lacking import PRIVILEGE_HINT, SEQUENCE_HINT, refuse_lacking_object
@@ -46,12 +47,27 @@ def alter(reader: Reader) -> st.Statement:
         raise reader.syntax_error()
     else:
         actions = tuple(action for group in reader.separated(lambda: _actions(reader)) for action in group)
+        _refuse_stale_using(reader, actions)
     return st.AlterRelation(reader.statement_text, "view" if kind == "view" else "table", name, actions, if_exists)
 
 
 def _refuse(reader: Reader, statement: str, hints: dict[str, str]) -> None:
     if action := reader.choose(*hints):
         raise reader.lacks(f"{statement} … {action.upper()}", hints[action])
+
+
+def _refuse_stale_using(reader: Reader, actions: tuple[st.Alteration, ...]) -> None:
+    """Actions run one after another, whereas in PostgreSQL every USING sees the row as it was before them all."""
+    converted: set[str] = set()
+    for action in actions:
+        if isinstance(action, st.SetType):
+            read = {part for node in action.using.find_all(Reference) for part in node.this} if action.using else set()
+            if stale := read & converted:
+                raise reader.lacks(
+                    f'reading "{min(stale)}" in USING after this statement has changed its type',
+                    "Put that change last, or in a statement of its own.",
+                )
+            converted.add(action.column)
 
 
 def _renaming(reader: Reader) -> st.Alteration | None:
@@ -114,11 +130,4 @@ def _alter_column(reader: Reader, column: str) -> st.Alteration:
         case "drop default":
             return st.SetDefault(column, None)
     type_ = columns.column_type(reader)
-    if reader.accept("using"):
-        # Tools spell the plain conversion out, as in USING price::numeric(12,2).
-        plain = reader.label() == column and (not reader.accept("::") or reader.type() == type_)
-        if not (plain and (reader.done or reader.at(","))):
-            raise reader.lacks(
-                "ALTER COLUMN … USING an expression", "Add a column, fill it with UPDATE, and drop the old one."
-            )
-    return st.SetType(column, type_)
+    return st.SetType(column, type_, reader.expression() if reader.accept("using") else None)

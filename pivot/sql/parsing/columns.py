@@ -9,6 +9,7 @@ from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.model.snapshot import Column
 from pivot.model.types import SqlType
 from pivot.sql import statements as st
+from pivot.sql.dialect.type_names import BYTEWISE_COLLATIONS, SERIALS
 from pivot.sql.parsing.lacking import SEQUENCE_HINT
 from pivot.sql.parsing.reader import Reader
 
@@ -16,8 +17,6 @@ ADOPT = "with_pre_existing_parquets"
 _OPTION_DEFAULTS = st.TableOptions(partition_by=(), sort_by=(), data_retention=None, log_retention=None)
 # A server that has not seen a log for an hour lists it before writing, so entries must outlive that by a margin.
 _LEAST_LOG_RETENTION = 2 * 3600
-_SERIALS = ("serial", "smallserial", "bigserial", "serial2", "serial4", "serial8")
-_BYTE_ORDER_COLLATIONS = ("default", "C", "POSIX", "ucs_basic")
 _TIMING = ("deferrable", "not deferrable", "initially deferred", "initially immediate", "not valid")
 TABLE_CONSTRAINT_STARTS = ("constraint", "primary key", "unique", "foreign key", "check", "exclude using", "exclude (")
 
@@ -44,7 +43,7 @@ def column(reader: Reader, keys: list[st.Key]) -> Column:
         elif reader.at("references"):
             keys.append(_key(reader, "foreign key", (name,)))
         elif reader.accept("collate"):
-            if (collation := reader.name()[-1]) not in _BYTE_ORDER_COLLATIONS:
+            if (collation := reader.name()[-1]) not in BYTEWISE_COLLATIONS:
                 raise reader.lacks(f'the collation "{collation}"', 'Text sorts by code point, as under COLLATE "C".')
         elif named:
             raise reader.syntax_error()
@@ -58,7 +57,7 @@ def column(reader: Reader, keys: list[st.Key]) -> Column:
 
 
 def column_type(reader: Reader) -> SqlType:
-    if reader.at(*_SERIALS):
+    if reader.at(*SERIALS):
         raise reader.lacks(f"the type {reader.word()}", SEQUENCE_HINT)
     type_ = reader.type()
     if not type_.storable:

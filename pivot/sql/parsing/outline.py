@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from pivot.model.errors import PivotError, SqlState
 from pivot.sql.dialect.nodes import MAX_DEPTH, too_deep
+from pivot.sql.dialect.plain_rows import FURTHER_ROWS
 
 MAX_CHARACTERS = 64 * 2**20
 MAX_TOKENS = 1_000_000  # each costs about a kilobyte by the time that it is planned
@@ -25,12 +26,13 @@ _MARK = re.compile(
     | (?P<dollar>(?<![{_LETTER}0-9$])\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$)
     | (?P<line_comment>--[^\r\n]*+)
     | (?P<block_comment>/\*)
-    | (?P<open>[(\[]) | (?P<close>[)\]]) | (?P<semicolon>;)
+    | (?P<close>\)(?:{FURTHER_ROWS})?|\])
+    | (?P<open>[(\[]) | (?P<semicolon>;)
     """,
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_TOKEN = re.compile(r"\w+|\S")
+_TOKEN = re.compile(r"'(?:[^']++|'')*+'|\w+|\S")
 _USER_STATEMENT = re.compile(r"\b(?:create|alter)\s+(?:user|role)\b|\bpassword\s*(?:e|u&)?['$]", re.IGNORECASE)
 
 
@@ -115,7 +117,7 @@ def check_outline(text: str) -> None:
             raise too_deep()
         if allowance is not None:
             allowance = _spend(allowance - 1, text, scanned, mark.start)
-            scanned = mark.end
+            scanned = mark.start + 1 if mark.kind == "close" else mark.end  # plain rows may follow the bracket
     if allowance is not None:
         _spend(allowance, text, scanned, len(text))
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 from pivot.model.errors import SqlState
 from pivot.model.names import Name
 from pivot.sql import statements as st
-from pivot.sql.dialect.nodes import table_name
+from pivot.sql.dialect.nodes import Default, table_name
 from pivot.sql.parsing.reader import Reader
 
 QUERY_STARTS = ("select", "values", "table", "with", "(")
@@ -107,7 +107,7 @@ def _plain_rows(reader: Reader) -> tuple[st.Values, ...] | None:
     start = reader.index
     if not reader.accept("values"):
         return None
-    rows = reader.separated(lambda: _row(reader))
+    rows = tuple(tuple(None if type(cell) is Default else cell for cell in row) for row in reader.rows())
     if any(len(row) != len(rows[0]) for row in rows):
         raise reader.error(SqlState.SYNTAX_ERROR, "VALUES lists must all be the same length")
     if reader.at("order by", "limit", "offset", "fetch", "union", "intersect", "except"):

@@ -295,6 +295,9 @@ class Reader:
         """An expression that stops short of AND, OR and IS, as one must that other clauses follow."""
         return self._grammar.value(Level.IS)
 
+    def rows(self) -> list[list[exp.Expr]]:
+        return self._grammar.rows()
+
     def where(self) -> exp.Expr | None:
         return self.expression() if self.accept("where") else None
 

@@ -64,8 +64,8 @@ def _time_zone(reader: Reader) -> str | None:
         return None
     if reader.accept("interval"):
         offset = reader.string()
-        reader.choose("hour to minute", "hour")
-        return f"INTERVAL '{offset}'"
+        in_hours = reader.choose("hour to minute", "hour") == "hour"
+        return f"INTERVAL '{offset.partition(':')[0]}:00'" if in_hours else f"INTERVAL '{offset}'"
     return reader.value()
 
 

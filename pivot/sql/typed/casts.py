@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from pivot.model.errors import PivotError, SqlState, unsupported
@@ -97,6 +98,10 @@ def unify(values: Sequence[Expr], construct: str) -> list[Expr]:
         target = kinds.common_type((value.type for value in values), construct)
         if target.name == "numeric" and construct in ("ARRAY", "VALUES", "UNION") and _shown_best_bare(values):
             target = NUMERIC
+        long = [value for value in values if value.type.name == "numeric" and scale_of(value.type) > BARE_NUMERIC_SCALE]
+        if long:
+            rounded = all(value.is_rounded for value in long)
+            return [replace(conform(value, target), is_rounded=rounded) for value in values]
     return [conform(value, target) for value in values]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from pivot.model import predicate
@@ -10,8 +11,8 @@ from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.model.predicate import ANYTHING, AllOf, AnyOf, Compare, Computed, IsNull, OneOf, Operand
 from pivot.model.types import BOOL, FLOAT8, OID, TEXT, UNKNOWN, SqlType, array_of
 from pivot.sql.typed import marks
-from pivot.sql.typed.casts import coerce, known, settled, unify
-from pivot.sql.typed.expr import Expr, field_of, fill
+from pivot.sql.typed.casts import coerce, known, pack, settled, unify
+from pivot.sql.typed.expr import Expr, each, field_of, fill
 from pivot.sql.typed.jsonb_keys import EQUALITY_KEY, ORDER_KEY
 from pivot.sql.typed.kinds import FLOATS, INTEGERS, MOMENTS, NUMBERS, REGISTERED, STRINGS, VECTORS, category, shown
 from pivot.sql.typed.overloads import no_match
@@ -47,17 +48,15 @@ def comparable(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
         return left, right
     if "json" in names or (len(names) > 1 and not names <= {"array", *VECTORS} and names != {"time", "interval"}):
         raise no_match(op, [left, right])
-    if names == {"jsonb"}:
-        if op not in ("=", "<>"):
-            return sortable(left), sortable(right)
-        return Expr(fill(EQUALITY_KEY, left), left.type), Expr(fill(EQUALITY_KEY, right), right.type)
+    if names == {"jsonb"} and op not in ("=", "<>"):
+        return sortable(left), sortable(right)
     if op not in ("=", "<>"):
         require_order(left.type)
     try:
         left, right = unify([left, right], op)
     except PivotError:
         raise no_match(op, [left, right]) from None
-    return equatable(left), equatable(right)
+    return equality_key(left), equality_key(right)
 
 
 def comparable_with_rows(op: str, left: Expr, right: Expr) -> tuple[Expr, Expr]:
@@ -80,13 +79,32 @@ def _as_double(value: Expr) -> Expr:
     return coerce(value, FLOAT8)
 
 
-def equatable(value: Expr) -> Expr:
-    """The value, if it can be compared, grouped or made distinct. A jsonb can: it is always held as canonical text."""
-    if value.type.innermost.name == "json":
+def equality_key(value: Expr) -> Expr:
+    """What DuckDB must compare, group or make distinct in the value's place: nearly always the value itself."""
+    type_ = value.type
+    if type_.innermost.name == "json":
         raise PivotError(
-            SqlState.UNDEFINED_FUNCTION, f"could not identify an equality operator for type {shown(value.type)}"
+            SqlState.UNDEFINED_FUNCTION, f"could not identify an equality operator for type {shown(type_)}"
         )
-    return value
+    return _with_scales_trimmed(value)
+
+
+def holds_jsonb(type_: SqlType) -> bool:
+    """Whether equal values can be held differently, as 1.0 and 1 are in a jsonb."""
+    return type_.name == "jsonb" or (type_.name != "map" and any(holds_jsonb(field.type) for field in type_.fields))
+
+
+def _with_scales_trimmed(value: Expr) -> Expr:
+    type_ = value.type
+    if not holds_jsonb(type_):
+        return value
+    if type_.name == "jsonb":
+        return Expr(fill(EQUALITY_KEY, value), type_)
+    if type_.name == "array":
+        return each(value, _with_scales_trimmed)
+    record = Expr("record", type_)
+    packed = pack(type_, tuple(_with_scales_trimmed(field_of(record, place)) for place in range(len(type_.fields))))
+    return Expr(f"invoke(lambda record: CASE WHEN record IS NOT NULL THEN {packed.sql} END, {value.sql})", type_)
 
 
 def order_template(type_: SqlType) -> str:
@@ -125,7 +143,7 @@ def operand_of(value: Expr) -> Operand | None:
 
 def compare(op: Comparison, left: Expr, right: Expr) -> Expr:
     if is_row(left) and is_row(right):
-        return _compare_rows(op, left, right)
+        return (_compare_records if left.is_record or right.is_record else _compare_rows)(op, left, right)
     left, right = comparable(op, left, right)
     result = Expr(f"({left.sql} {op} {right.sql})", BOOL)
     for column, other, how in ((left, right, op), (right, left, _MIRRORED[op])):
@@ -146,7 +164,7 @@ def paired_fields(left: Expr, right: Expr) -> list[tuple[Expr, Expr]]:
 
 
 def _compare_rows(op: Comparison, left: Expr, right: Expr) -> Expr:
-    pairs = paired_fields(left, right)
+    pairs = [(_as_record(first), _as_record(second)) for first, second in paired_fields(left, right)]
     if op in ("=", "<>"):
         return junction("AND" if op == "=" else "OR", [compare(op, *pair) for pair in pairs])
     result = compare(op, *pairs[-1])
@@ -155,6 +173,22 @@ def _compare_rows(op: Comparison, left: Expr, right: Expr) -> Expr:
         sql = f"(CASE WHEN {equal.sql} THEN {result.sql} ELSE {strictly.sql} END)"
         result = Expr(sql, BOOL, if_true=AllOf((compare(COMPARISONS[op[0] + "="], *pair).if_true, ANYTHING)))
     return result
+
+
+def _as_record(field: Expr) -> Expr:
+    return replace(field, is_record=True) if is_row(field) else field
+
+
+def _compare_records(op: Comparison, left: Expr, right: Expr) -> Expr:
+    """Only between two row constructors is a NULL unknown. Elsewhere it equals a NULL, and follows all else."""
+    if op in ("=", "<>"):
+        return not_distinct(left, right) if op == "=" else negation(not_distinct(left, right))
+    whens = []
+    for pair in paired_fields(left, right):
+        first, second = map(_as_record, pair)
+        strictly, later = compare(COMPARISONS[op[0]], first, second), second if op[0] == "<" else first
+        whens.append(f"WHEN NOT {not_distinct(first, second).sql} THEN coalesce({strictly.sql}, {later.sql} IS NULL)")
+    return Expr(f"(CASE {' '.join(whens)} ELSE {op.endswith('=')} END)", BOOL)
 
 
 def junction(word: str, parts: Sequence[Expr]) -> Expr:

@@ -36,7 +36,9 @@ def _from(left: Expr, right: Expr, result: Expr) -> Expr:
     """What is computed from a rounded quotient has no more decimals than any numeric column can store."""
     if not (left.is_rounded or right.is_rounded) or scale_of(result.type) <= BARE_NUMERIC_SCALE:
         return result
-    return replace(result, is_rounded=True) if left.constant and right.constant else typed(result.sql, NUMERIC)
+    if any(one.is_rounded and one.constant and not other.constant for one, other in ((left, right), (right, left))):
+        return typed(result.sql, NUMERIC)
+    return replace(result, is_rounded=True)
 
 
 def add(op: str, left: Expr, right: Expr) -> Expr:

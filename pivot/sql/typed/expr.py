@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -38,12 +38,13 @@ class Expr:
     parameter: Parameter | None = None
     widens: Parameter | None = None  # it is this integer parameter, cast to a larger integer
     items: tuple[Expr, ...] | None = None  # the fields of a row constructor or the elements of ARRAY[…]
+    is_record: bool = False  # it has items but is a table's whole row, so its NULLs compare as values
     # What columns, named by their marks, must satisfy for a boolean to be true, and to be false.
     if_true: Predicate = ANYTHING
     if_false: Predicate = ANYTHING
     position: int | None = None
     name: str | None = None  # of a scalar subquery's column
-    is_rounded: bool = False  # it holds a quotient of two constants, so a column may round it further
+    is_rounded: bool = False  # its last decimals are those of a quotient of constants, so a column may round it further
 
     @property
     def value(self) -> Value:
@@ -82,6 +83,11 @@ def constant(value: Value, type_: SqlType = TEXT) -> Expr:
 def scale_of(type_: SqlType) -> int:
     """The scale at which DuckDB holds a numeric."""
     return BARE_NUMERIC_SCALE if type_.scale is None else type_.scale
+
+
+def any_rounded(values: Iterable[Expr]) -> bool:
+    """`is_rounded` for a choice among values that have been unified."""
+    return any(value.is_rounded for value in values)
 
 
 def typed(sql: str, type_: SqlType) -> Expr:

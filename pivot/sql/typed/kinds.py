@@ -108,6 +108,11 @@ def unconstrained(type_: SqlType) -> SqlType:
     return numeric(None, type_.scale) if type_.name == "numeric" else SqlType(type_.name)
 
 
+def picked(type_: SqlType) -> SqlType:
+    """The type of a result that is one of a function's inputs. A char(n) keeps the length that says how to pad it."""
+    return type_ if type_.name == "bpchar" else unconstrained(type_)
+
+
 def shown(type_: SqlType) -> str:
     """The type as error messages name it."""
     return str(unconstrained(type_))

@@ -9,10 +9,21 @@ from pivot.model.errors import PivotError, SqlState
 from pivot.model.types import TEXT, UNKNOWN, SqlType, array_of
 from pivot.sql.typed.casts import coerce, conform, known, settled
 from pivot.sql.typed.expr import Expr, constant, fill, typed
-from pivot.sql.typed.kinds import PREFERRED, VECTORS, Context, can_cast, category, common_type, shown, unconstrained
+from pivot.sql.typed.kinds import (
+    PREFERRED,
+    VECTORS,
+    Context,
+    can_cast,
+    category,
+    common_type,
+    picked,
+    shown,
+    unconstrained,
+)
 from pivot.sql.typed.registry import POLYMORPHIC, Aggregator, Kind, Overload, overloads_of
 
 _ARRAYS = ("anyarray", "anycompatiblearray")
+_OF_ONE_ELEMENT = (*_ARRAYS, "anyelement", "anynonarray", "anycompatible")
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,6 +192,13 @@ def _converted(candidate: _Candidate, arguments: Sequence[Expr]) -> Chosen:
             SqlState.DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown"
         )
     element = candidate.element or TEXT
+    for argument, wanted in zip(arguments, candidate.wanted, strict=True):
+        if argument.type == UNKNOWN and not argument.is_null and wanted.name in _OF_ONE_ELEMENT:
+            # A literal is not held to the length or the scale of the value beside it.
+            element = unconstrained(element)
+            if element.name == "numeric" and not argument.parameter:
+                own = coerce(argument, array_of(element) if wanted.name in _ARRAYS else element).type
+                element = common_type((element, own.innermost), overload.name)
     converted = {
         place: _argument(argument, wanted, element)
         for place, argument, wanted in zip(candidate.places, arguments, candidate.wanted, strict=True)
@@ -191,7 +209,7 @@ def _converted(candidate: _Candidate, arguments: Sequence[Expr]) -> Chosen:
             literal = constant(None if default == "NULL" else default, UNKNOWN)
             converted[place] = _argument(literal, overload.parameters[place], element)
     ordered = tuple(converted[place] for place in sorted(converted))
-    return Chosen(overload, ordered, _result(overload.returns, unconstrained(element)))
+    return Chosen(overload, ordered, _result(overload.returns, picked(element)))
 
 
 def _argument(value: Expr, wanted: SqlType, element: SqlType) -> Expr:

@@ -132,8 +132,9 @@ def _read_bare_numeric(text: str) -> str:
 
 
 def too_many_decimals(scale: int = BARE_NUMERIC_SCALE) -> PivotError:
-    cure = "declare a scale" if scale >= BARE_NUMERIC_SCALE else "widen the column with ALTER COLUMN … TYPE numeric"
-    message = f"this numeric holds {scale} decimal place{'s' * (scale != 1)}: round the value, or {cure}"
+    wider = "numeric" if scale < BARE_NUMERIC_SCALE else f"numeric({MAX_PRECISION}, scale)"
+    cure = f"store round(value::numeric, {scale}), or widen the column with ALTER COLUMN … TYPE {wider}"
+    message = f"this numeric holds {scale} decimal place{'s' * (scale != 1)}: {cure}"
     return PivotError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
 
 

@@ -81,3 +81,9 @@ BEGIN
 DISCARD ALL
 ROLLBACK
 DISCARD ALL
+
+-- a prepared statement that takes a table's name
+CREATE TABLE t (a int)
+PREPARE named (regclass) AS SELECT $1::text
+EXECUTE named ('t')
+EXECUTE named (NULL)

@@ -60,3 +60,7 @@ SELECT pg_sleep(20)
 SELECT count(*) FROM generate_series(1, 30000) a, generate_series(1, 30000) b WHERE md5((a + b)::text) = ''
 RESET ALL
 SHOW statement_timeout
+
+-- a time zone in hours
+SET TIME ZONE INTERVAL '-2' HOUR
+SHOW timezone

@@ -177,3 +177,25 @@ COMMIT
 SELECT * FROM t
 SELECT min(b), max(c), max(d), min(e), max(f), count(g), max(i) FROM t
 SELECT a FROM t WHERE i > 2 OR g = 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'
+
+-- changing a type with USING
+CREATE TABLE u(a text, n int, d date NOT NULL, v text)
+INSERT INTO u VALUES ('12',1,'2020-01-01','abcd'),(' 7',2,'2020-01-02',NULL)
+ALTER TABLE u ALTER COLUMN a TYPE int USING a::int, ALTER v TYPE varchar(2) USING v::varchar(2)
+ALTER TABLE u ALTER COLUMN n TYPE bigint USING n*a
+ALTER TABLE u ALTER COLUMN n TYPE bool USING n>12
+ALTER TABLE u ALTER COLUMN d TYPE date USING nullif(d,'2020-01-01')
+ALTER TABLE u ALTER COLUMN d TYPE int USING sum(a)
+ALTER TABLE u ALTER COLUMN d TYPE int USING d
+ALTER TABLE u ALTER COLUMN a TYPE int USING u.a+1
+SELECT * FROM u
+
+-- dropping a constraint that is not there
+CREATE TABLE t (a int)
+ALTER TABLE t DROP CONSTRAINT IF EXISTS t_pkey
+ALTER TABLE t DROP CONSTRAINT t_pkey
+
+-- a jsonb key conflicts by its value
+CREATE TABLE t (j jsonb UNIQUE, n int)
+INSERT INTO t VALUES ('1', 1), ('1.0', 2) ON CONFLICT (j) DO NOTHING
+TABLE t

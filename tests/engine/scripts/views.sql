@@ -61,3 +61,11 @@ COMMENT ON TABLE v IS 'a view'
 COMMENT ON COLUMN v.b IS 'its column'
 SELECT obj_description('v'::regclass, 'pg_class'), col_description('v'::regclass, 2)
 WITH t AS (SELECT 7 AS a, 8 AS b) SELECT * FROM v, t
+
+-- replacing a view with one whose numbers have another scale
+CREATE VIEW v AS SELECT 1.5 AS n
+CREATE VIEW w AS SELECT n, n + 1 AS m FROM v
+CREATE OR REPLACE VIEW v AS SELECT 1.555 AS n
+TABLE w
+CREATE OR REPLACE VIEW v AS SELECT 2.0 AS n
+TABLE w

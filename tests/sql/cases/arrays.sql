@@ -35,3 +35,4 @@ trim_array(ARRAY[1], 2)
 SELECT array_remove(array_agg(x ORDER BY x), NULL), array_to_string(array_agg(x ORDER BY x DESC), '>'), cardinality(array_agg(x)) FROM (VALUES (1), (NULL), (2)) v(x)
 SELECT array_remove(ARRAY(SELECT generate_series(1, 3)), (SELECT 2)), array_to_string(ARRAY(SELECT 'a'), (SELECT ','))
 SELECT * FROM pg_options_to_table(ARRAY['a=1', 'b', 'c=x=y'])
+(ARRAY[[1,2],[3,4]])[1:2][3:3], (ARRAY[[1,2],[3,4]])[1:2][2:2], (ARRAY[[1,2],[3,4]])[NULL:2][2:2]

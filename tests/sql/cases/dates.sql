@@ -94,3 +94,4 @@ make_timestamptz(2021, 3, 14, 2, 30, 0), make_timestamptz(2021, 11, 7, 1, 30, 0)
 date_bin('1 day', timestamptz '2021-07-01 12:00', timestamptz '2021-01-01 00:00')
 setup: SET TIME ZONE 'America/St_Johns'
 extract(timezone_hour from timestamptz '2026-01-01 02:00+00'), extract(timezone_minute from timestamptz '2026-01-01 02:00+00'), date_trunc('hour', timestamptz '2026-01-01 02:10+00')
+SELECT name, utc_offset FROM pg_timezone_names WHERE name IN ('Asia/Kolkata', 'America/Bogota')

@@ -104,3 +104,18 @@ SELECT upper(word), count(*), initcap(max(item)), upper(lag(upper(word)) OVER (O
 SELECT array_to_string(array_remove(array_replace(string_to_array(word, ','), 'x', item), item || 'z'), found) FROM words
 SELECT item FROM words WHERE CASE WHEN length(word) > 0 THEN split_part(word, ',', length(word) - 1) = 'y' ELSE chr(length(item) + 96) = 'a' END
 SELECT to_json(ARRAY[upper(piece)]), jsonb_build_object(item, to_jsonb(string_to_array(word, ','))), json_build_array((SELECT w.word), ARRAY[(SELECT 1)]) FROM words w
+
+-- Escapes
+SELECT E'\x41\101\u00e9\U0001F600\b\f\v\a\q\\ \' '' \xg', e'\303\251', E'\xc3\xa9', E'\1011', E'\x411', E'\8', E'\7', E'\x4', E'\ud83d\ude00', E'', E'\é', E'\\'
+SELECT E'\xff'
+SELECT E'\400'
+SELECT E'\u00'
+SELECT E'\ud83d'
+SELECT E'\u0000'
+SELECT U&'\zz'
+SELECT U&'d\0061t\+000061\\''', U&'\d83d\de00'
+SELECT E'a\n'
+  'b\n'
+
+-- Hashes
+SELECT hashtext(left('héllo wörld, this is a longer text', n)), hashtextextended(left('héllo wörld, this is a longer text', n), n - 5), hashtext(NULL) FROM generate_series(0, 30) n

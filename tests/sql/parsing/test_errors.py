@@ -73,8 +73,6 @@ def test_a_typo_gets_postgresqls_error(postgres, text):
         ("DROP MATERIALIZED VIEW v", "DROP MATERIALIZED VIEW"),
         ("GRANT SELECT ON t TO u", "GRANT"),
         ("ALTER TABLE t OWNER TO u", "OWNER TO"),
-        ("ALTER TABLE t ALTER a TYPE int USING a + 1", "USING"),
-        ("ALTER TABLE t ALTER a TYPE int USING b", "USING"),
         ("COMMIT PREPARED 'x'", "COMMIT PREPARED"),
         ("COPY t FROM '/tmp/t.csv'", "COPY with a file"),
         ("COPY t TO PROGRAM 'cat'", "program"),
@@ -241,3 +239,8 @@ def test_mutated_text_gets_only_clean_errors():
             assert error.sqlstate != "XX000", text
             assert error.position is None or 1 <= error.position <= len(text) + 1, text
     assert 2000 < refused < 4000
+
+
+def test_using_cannot_read_a_column_that_the_statement_has_already_converted():
+    with pytest.raises(PivotError, match='reading "a" in USING'):
+        parse("ALTER TABLE t ALTER a TYPE int USING b, ALTER b TYPE int USING a")

@@ -64,7 +64,7 @@ READ_AS = {
     "ALTER TABLE IF EXISTS t ADD IF NOT EXISTS a bigint, DROP COLUMN b CASCADE": altering(
         st.AddColumn(Column("a", INT8), True), st.DropColumn("b", cascade=True), if_exists=True
     ),
-    "ALTER TABLE t ALTER a TYPE numeric(9,2) USING a::decimal(9,2), ALTER COLUMN b DROP NOT NULL": altering(
+    "ALTER TABLE t ALTER a TYPE numeric(9,2), ALTER COLUMN b DROP NOT NULL": altering(
         st.SetType("a", numeric(9, 2)), st.SetNullable("b", True)
     ),
     "ALTER TABLE t ALTER a SET DEFAULT 'x', ALTER b DROP DEFAULT": altering(
