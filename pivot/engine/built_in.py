@@ -97,6 +97,7 @@ class _SessionViewer:
                 (record.finished_at or record.started_at) if record else other.connected_at,
                 address,
                 port,
+                bool(record and record.queued),
             )
 
     def prepared_statements(self) -> Mapping[str, Prepared]:

@@ -20,6 +20,8 @@ _BY_DUCKDB_NAME = {
     "TIMESTAMP": pa.timestamp("us"),
     "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
     "INTERVAL": pa.month_day_nano_interval(),
+    "SMALLINT[]": pa.list_(pa.int16()),  # the catalogs' vectors
+    "BIGINT[]": pa.list_(pa.int64()),
 }
 # Types whose Arrow form is the very one that their files hold.
 HANDED_OVER_AS_STORED = {

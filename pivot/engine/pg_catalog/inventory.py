@@ -22,12 +22,13 @@ from pivot.engine import system_tables
 from pivot.engine.pg_catalog.oids import oids_for
 from pivot.engine.pg_catalog.shapes import SYSTEM_SCHEMAS, shapes
 from pivot.engine.pg_catalog.viewer import Viewer
-from pivot.model.catalog import Catalog, TableEntry, ViewEntry
+from pivot.engine.temporary import TEMP_SCHEMA
+from pivot.model.catalog import Catalog, TableEntry, ViewEntry, ViewSource
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import MAIN_SCHEMA
 from pivot.model.snapshot import Column, Snapshot, TableDefinition
+from pivot.sql.view_text import Renaming, under_present_names
 
-TEMP_SCHEMA = "pg_temp"
 _UNREADABLE = TableDefinition(())
 _PATIENCE = 0.25  # seconds of waiting on storage, after which the remaining tables are read side by side
 _READS_AT_ONCE = 16
@@ -85,6 +86,7 @@ class Inventory:
     databases: tuple[str, ...]  # those that the user may see
     schemas: Mapping[str, Schema]
     items: Sequence[Item]
+    detail: Detail = Detail.NAMES
     # What has been worked out from it: Arrow tables, and the inventories of the same names in more detail.
     tables: dict[Hashable, pa.Table] = field(default_factory=dict, init=False)
     detailed: dict[Detail, Inventory] = field(default_factory=dict, init=False)
@@ -101,7 +103,29 @@ class Inventory:
         entry = view.entry
         if not isinstance(entry, ViewEntry) or any(s.datastore not in (None, *self.databases) for s in entry.sources):
             return None
-        return f" {entry.query};"
+        if self.detail == Detail.NAMES:  # the query does not show it
+            return f" {entry.query};"
+        changed = {source.written: now for source in entry.sources if (now := self._renaming(view, source))}
+        return f" {under_present_names(entry.query, changed, [name for name, _ in entry.columns])};"
+
+    def _renaming(self, view: Item, source: ViewSource) -> Renaming | None:
+        item = self._by_id.get(source.id)
+        if item is None:
+            return None
+        if isinstance(item.entry, ViewEntry):  # its columns keep their places
+            pairs = [(now.name, then) for now, (_, then) in zip(item.definition.columns, source.columns, strict=False)]
+        else:
+            names = {column.key: column.name for column in item.definition.columns}
+            pairs = [(names[key], then) for key, then in source.columns if key in names]
+        *qualifiers, name = source.written
+        if qualifiers:
+            in_place = qualifiers[-1] == item.schema or (
+                item.schema == MAIN_SCHEMA and qualifiers[-1] in ("public", self.database)
+            )
+        else:
+            in_place = item.schema in (view.schema, MAIN_SCHEMA, TEMP_SCHEMA)
+        columns = tuple(pairs) if any(now != then for now, then in pairs) else ()
+        return None if in_place and name == item.name and not columns else Renaming((item.schema, item.name), columns)
 
     def dependencies(self) -> Iterator[Dependency]:
         """What each view reads in this database."""
@@ -151,10 +175,10 @@ def inventory(
     if detail == Detail.SIZES:
         items = [_measured(viewer, item) for item in items]
     if only:
-        return replace(names, items=items)
+        return replace(names, items=items, detail=detail)
     known = names.detailed.get(detail)
     if known is None or known.items != items:
-        known = names.detailed[detail] = replace(names, items=items)
+        known = names.detailed[detail] = replace(names, items=items, detail=detail)
     return known
 
 

@@ -9,8 +9,8 @@ from pivot.engine.pg_catalog.providers import from_inventory
 from pivot.engine.pg_catalog.shapes import Row, class_oid, pg
 from pivot.model.catalog import TableEntry
 from pivot.model.snapshot import TableDefinition
-from pivot.model.types import SqlType
 from pivot.sql.scalars.texts import quote_ident
+from pivot.sql.typed.casts import dimensions
 
 _PAGE_BYTES = 8192
 _MOST_PAGES = 2**31 - 1
@@ -65,10 +65,6 @@ def _duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f}ms"
 
 
-def _dimensions(type_: SqlType) -> int:
-    return 1 + _dimensions(type_.element) if type_.name == "array" else 0
-
-
 @from_inventory(pg("pg_attribute"), Detail.DEFINITIONS, keys={"attrelid": "oid"})
 def _pg_attribute(inventory: Inventory) -> Iterator[Row]:
     for item in inventory.items:
@@ -81,7 +77,7 @@ def _pg_attribute(inventory: Inventory) -> Iterator[Row]:
                 "attstattarget": -1,
                 "attlen": type_["typlen"],
                 "attnum": number,
-                "attndims": _dimensions(column.type),
+                "attndims": dimensions(column.type),
                 "attcacheoff": -1,
                 "atttypmod": column.type.typmod,
                 "attbyval": type_["typbyval"],
@@ -124,7 +120,7 @@ def _pg_tables(inventory: Inventory) -> Iterator[Row]:
             yield {"schemaname": item.schema, "tablename": item.name, "tableowner": OWNER, **absent}
 
 
-@from_inventory(pg("pg_views"))
+@from_inventory(pg("pg_views"), more_for={"definition": Detail.DEFINITIONS})
 def _pg_views(inventory: Inventory) -> Iterator[Row]:
     for item in inventory.items:
         if item.kind == "v":

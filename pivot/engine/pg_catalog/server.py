@@ -3,7 +3,7 @@
 import zoneinfo
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from pivot.engine.pg_catalog.oids import DEFAULT_TABLESPACE_OID, OWNER_OID, oids_for
 from pivot.engine.pg_catalog.providers import from_session
@@ -117,6 +117,8 @@ def _pg_stat_activity(viewer: Viewer) -> Iterator[Row]:
                 row[time] = moment(getattr(backend, time))
             row.update(client_addr=backend.client_addr, client_port=backend.client_port, state=backend.state)
             row.update(query=backend.query, backend_type="client backend")
+            if backend.queued:
+                row.update(wait_event_type="Lock", wait_event="QueryQueue")
         yield row
 
 
@@ -144,4 +146,5 @@ def _pg_cursors(viewer: Viewer) -> Iterator[Row]:
 def _pg_timezone_names(_: Viewer) -> Iterator[Row]:
     for name in sorted(zoneinfo.available_timezones()):
         now = datetime.now(zoneinfo.ZoneInfo(name))
-        yield {"name": name, "abbrev": now.tzname(), "utc_offset": now.utcoffset(), "is_dst": bool(now.dst())}
+        offset = (0, 0, (now.utcoffset() or timedelta()) // timedelta(seconds=1) * 10**9)  # months, days, nanoseconds
+        yield {"name": name, "abbrev": now.tzname(), "utc_offset": offset, "is_dst": bool(now.dst())}

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
+from pivot.execution.arrow_types import arrow_type
 from pivot.model.names import Name, TableName
 from pivot.model.snapshot import Column
 from pivot.model.types import BASE_TYPES, TEXT, SqlType, array_of
@@ -18,19 +19,6 @@ SYSTEM_SCHEMAS = {"pg_catalog": 11, "information_schema": 13207, "system": 16000
 # A column that is left out is NULL, or its type's zero if it cannot be NULL.
 Row: TypeAlias = Mapping[str, object]
 
-_ARROW_TYPES = {
-    "BOOLEAN": pa.bool_(),
-    "SMALLINT": pa.int16(),
-    "INTEGER": pa.int32(),
-    "BIGINT": pa.int64(),
-    "FLOAT": pa.float32(),
-    "DOUBLE": pa.float64(),
-    "DECIMAL(38,18)": pa.decimal128(38, 18),
-    "VARCHAR": pa.string(),
-    "BLOB": pa.binary(),
-    "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
-    "INTERVAL": pa.duration("us"),
-}
 # PostgreSQL happens to give a table's columns in order, and clients that leave out ORDER BY depend on it.
 _NATURAL_ORDERS = {
     "pg_attribute": ("attrelid", "attnum"),
@@ -119,14 +107,10 @@ def to_arrow(relation: Relation, rows: Iterable[Row]) -> pa.Table:
     assert given <= {column.name for column in relation.columns}, (relation.name, given)
     arrays = {}
     for column in relation.columns:
-        type_ = _arrow_type(column.type.duckdb)
+        type_ = arrow_type(column.type)
         absent = None if column.nullable else [] if pa.types.is_list(type_) else _ZEROS.get(column.type.duckdb, 0)
         if column.name in given or not listed:
             arrays[column.name] = pa.array([row.get(column.name, absent) for row in listed], type_)
         else:
             arrays[column.name] = pa.repeat(pa.scalar(absent, type_), len(listed))
     return pa.table(arrays)
-
-
-def _arrow_type(duckdb_type: str) -> pa.DataType:
-    return pa.list_(_arrow_type(duckdb_type[:-2])) if duckdb_type.endswith("[]") else _ARROW_TYPES[duckdb_type]

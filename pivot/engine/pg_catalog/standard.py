@@ -111,7 +111,7 @@ def _type_sizes(type_: SqlType) -> Row:
     return {"datetime_precision": 0} if name == "date" else {}
 
 
-@from_inventory(standard("views"))
+@from_inventory(standard("views"), more_for={"view_definition": Detail.DEFINITIONS})
 def _views(inventory: Inventory) -> Iterator[Row]:
     triggers = ("is_trigger_updatable", "is_trigger_deletable", "is_trigger_insertable_into")
     read_only = dict.fromkeys(("is_updatable", "is_insertable_into", *triggers), "NO")

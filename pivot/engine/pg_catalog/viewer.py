@@ -24,6 +24,7 @@ class Backend(NamedTuple):
     state_change: float | None = None
     client_addr: str | None = None
     client_port: int | None = None
+    queued: bool = False  # its query waits for its turn to run
 
 
 class Viewer(Protocol):

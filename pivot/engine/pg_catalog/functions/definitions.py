@@ -24,7 +24,7 @@ _CATEGORIES = {
 }
 
 
-@from_inventory(_VIEWS)
+@from_inventory(_VIEWS, Detail.DEFINITIONS)
 def _views(inventory: Inventory) -> Iterator[Row]:
     rules = rule_oids(inventory)
     for view in inventory.views():

@@ -5,12 +5,13 @@ import struct
 from collections.abc import Iterator
 
 from pivot.engine.pg_catalog.functions.registry import define, find, or_missing
-from pivot.engine.pg_catalog.inventory import TEMP_SCHEMA, inventory
+from pivot.engine.pg_catalog.inventory import inventory
 from pivot.engine.pg_catalog.providers import from_session
 from pivot.engine.pg_catalog.server import UTF8, moment
 from pivot.engine.pg_catalog.shapes import Row, internal
 from pivot.engine.pg_catalog.viewer import Viewer
 from pivot.engine.settings.known import SERVER_VERSION
+from pivot.engine.temporary import TEMP_SCHEMA
 from pivot.model.errors import SqlState
 from pivot.model.names import quote_text
 
