@@ -17,6 +17,7 @@ from pivot.engine.results import Outcome, listed
 from pivot.engine.running import cursor_for
 from pivot.engine.shortcuts import known_answer
 from pivot.model.errors import unsupported
+from pivot.model.names import quote_identifier
 from pivot.model.types import JSON, TEXT, Field
 from pivot.sql import statements as st
 from pivot.sql.plan import Plan
@@ -28,6 +29,7 @@ Node = dict[str, Any]
 
 # Operators that only pass rows along.
 _LEFT_OUT = ("RESULT_COLLECTOR", "EXPLAIN_ANALYZE", "PROJECTION")
+_VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
 
 
 @describes(st.Explain)
@@ -117,7 +119,7 @@ def _operators(session: Session, query: BoundQuery, *, profiled: bool) -> Node:
         sql = f"EXPLAIN ({'ANALYZE, ' if profiled else ''}FORMAT json) {query.sql}"
         tree = json.loads(cursor.execute(sql, query.parameters or None).fetchall()[0][1])
     roots = tree.get("operator", ()) if profiled else tree
-    return next((node for root in roots for node in _nodes(root)), {"Node Type": "Result"})
+    return next((node for root in roots for node in _nodes(root, query)), {"Node Type": "Result"})
 
 
 def _scans(scans: Sequence[TableScan], verbose: bool) -> Iterator[Node]:
@@ -134,14 +136,16 @@ def _scans(scans: Sequence[TableScan], verbose: bool) -> Iterator[Node]:
         yield described | ({"Files": [file.path for file in files]} if verbose else {})
 
 
-def _nodes(operator: Mapping[str, Any]) -> Iterator[Node]:
-    children = [node for child in operator.get("children", ()) for node in _nodes(child)]
+def _nodes(operator: Mapping[str, Any], query: BoundQuery) -> Iterator[Node]:
+    children = [node for child in operator.get("children", ()) for node in _nodes(child, query)]
     name = operator["name"].strip()
     if name in _LEFT_OUT and len(children) == 1:
         yield children[0]
         return
     details = operator.get("extra_info", {})
     node: Node = {"Node Type": name.replace("_", " ").title()}
+    if table := _table_read(name, details, query):
+        node["Relation Name"] = table
     if "Join Type" in details:
         node["Join Type"] = details["Join Type"].replace("_", " ").title()
     if str(details.get("Estimated Cardinality", "")).isdigit():
@@ -149,6 +153,22 @@ def _nodes(operator: Mapping[str, Any]) -> Iterator[Node]:
     if "timing" in operator:
         node |= {"Actual Rows": operator["intermediate_rows"], "Actual Time": round(operator["timing"] * 1000, 3)}
     yield node | ({"Plans": children} if children else {})
+
+
+def _table_read(operator: str, details: Mapping[str, Any], query: BoundQuery) -> str | None:
+    """DuckDB knows no table's name, so a scan is named only if what DuckDB says of it fits one table's SQL alone."""
+    if operator == "SEQ_SCAN":
+        clues = [f" {details.get('Table', '').partition('.')[0]}."]
+    elif operator == "READ_PARQUET":
+        read = details.get("Projections") or []
+        columns = {name.partition(".")[0] for name in ([read] if isinstance(read, str) else read)} - _VIRTUAL_COLUMNS
+        first_file = details.get("Filename(s)", "").partition(", ")[0]
+        clues = ["read_parquet(", *([first_file] if first_file else map(quote_identifier, columns))]
+    else:
+        return None
+    holes = zip(query.plan.scans, query.sources, strict=True)
+    fitting = [scan.relation.name for scan, sql in holes if all(clue in sql for clue in clues)]
+    return str(fitting[0]) if len(set(fitting)) == 1 and fitting[0].schema else None
 
 
 def _lines(report: Node) -> Iterator[str]:
@@ -168,6 +188,8 @@ def _lines(report: Node) -> Iterator[str]:
 
 def _tree(node: Node, depth: int) -> Iterator[str]:
     line = (f"{' ' * (6 * depth - 4)}->  " if depth else "") + node["Node Type"]
+    if "Relation Name" in node:
+        line += f" on {node['Relation Name']}"
     if "Join Type" in node:
         line += f" ({node['Join Type']})"
     if "Plan Rows" in node:

@@ -10,7 +10,7 @@ from pivot.engine.shortcuts import known_answer
 from pivot.model.errors import Notice, PivotError, SqlState
 from pivot.model.types import INT8, Field
 from pivot.sql import statements as st
-from pivot.sql.plan import Plan
+from pivot.sql.plan import Plan, Relation
 
 _WARMED = (Field("columns", INT8), Field("rows", INT8), Field("bytes", INT8))
 
@@ -52,6 +52,8 @@ def _here(call: Call[st.Query], plan: Plan) -> Outcome:
 def warm(call: Call[st.Warm]) -> Outcome:
     session = call.session
     session.require_role("writer", "execute WARM")
+    if isinstance(found := session.names.find(call.statement.table), Relation):
+        raise PivotError(SqlState.WRONG_OBJECT_TYPE, f'"{found.name.name}" is a system catalog, which has no hot copy')
     table = session.names.table(call.statement.table)
     if not session.transaction.sees_committed(*table):
         message = f'cannot warm table "{table.entry.name}", which is temporary or has uncommitted changes'

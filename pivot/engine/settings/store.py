@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pivot.config import Config
 from pivot.engine.settings import forms
 from pivot.engine.settings.known import KNOWN
 from pivot.model.errors import PivotError, SqlState, unsupported
@@ -108,8 +109,7 @@ def _changeable(name: str) -> forms.Check:
 
 def _unrecognized(name: str) -> PivotError:
     close = difflib.get_close_matches(name.lower()[:80], KNOWN, n=1, cutoff=0.8)
-    return PivotError(
-        SqlState.UNDEFINED_OBJECT,
-        f'unrecognized configuration parameter "{name}"',
-        hint=f'Did you mean "{KNOWN[close[0]].name}"?' if close else None,
-    )
+    hint = f'Did you mean "{KNOWN[close[0]].name}"?' if close else None
+    if name.lower() in Config.model_fields:
+        hint = "It is a key of the server's configuration file, not a connection's setting."
+    return PivotError(SqlState.UNDEFINED_OBJECT, f'unrecognized configuration parameter "{name}"', hint=hint)
