@@ -13,9 +13,10 @@ from pivot.engine.resolver import SessionResolver
 from pivot.engine.results import Outcome
 from pivot.engine.running import all_rows
 from pivot.model.errors import PivotError, SqlState
-from pivot.model.types import SqlType, Value
+from pivot.model.types import BARE_NUMERIC_SCALE, MAX_PRECISION, SqlType, Value
 from pivot.sql import statements as st
 from pivot.sql.changes import plan_values
+from pivot.sql.typed.casts import without_modifiers
 from pivot.sql.typed.kinds import REGISTERED
 from pivot.values import parse_text, text_array
 
@@ -29,8 +30,16 @@ def prepare(call: Call[st.Prepare]) -> Outcome:
     if statement.name in session.statements:
         message = f'prepared statement "{statement.name}" already exists'
         raise PivotError(SqlState.DUPLICATE_PREPARED_STATEMENT, message)
-    session.statements[statement.name] = describe(session, statement.statement, statement.parameter_types)
+    types = tuple(map(_as_parameter, statement.parameter_types))
+    session.statements[statement.name] = describe(session, statement.statement, types)
     return Outcome("PREPARE")
+
+
+def _as_parameter(type_: SqlType) -> SqlType:
+    """PostgreSQL ignores a parameter's length and scale. They stay only where a bare numeric holds too few digits."""
+    precision, scale = type_.innermost.precision or 0, type_.innermost.scale or 0
+    too_long = scale > BARE_NUMERIC_SCALE or precision - scale > MAX_PRECISION - BARE_NUMERIC_SCALE
+    return type_ if type_.innermost.name == "numeric" and too_long else without_modifiers(type_)
 
 
 @describes(st.Execute)

@@ -174,7 +174,7 @@ def dimensions(type_: SqlType) -> int:
 
 
 def _given_type(value: Expr, target: SqlType) -> Expr:
-    plain = _without_modifiers(target)
+    plain = without_modifiers(target)
     by_name = target.innermost.name in REGISTERED
     if value.parameter:
         if value.parameter.type is None:
@@ -200,7 +200,7 @@ def _with_innermost(type_: SqlType, innermost: SqlType) -> SqlType:
     return array_of(_with_innermost(type_.element, innermost)) if type_.name == "array" else innermost
 
 
-def _without_modifiers(type_: SqlType) -> SqlType:
+def without_modifiers(type_: SqlType) -> SqlType:
     inner = type_.innermost
     return _with_innermost(type_, inner if inner.fields else SqlType(inner.name))
 
@@ -310,7 +310,7 @@ def _from_string(value: Expr, target: SqlType, context: Context) -> Expr:
         return _convert(read_text(value, array_of(TEXT)), target, context)
     if isinstance(value.value, str):
         return coerce(constant(value.value, UNKNOWN), target, context)
-    plain = target if target.innermost.name == "numeric" else _without_modifiers(target)
+    plain = target if target.innermost.name == "numeric" else without_modifiers(target)
     return _convert(read_text(value, plain), target, context)
 
 

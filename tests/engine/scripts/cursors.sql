@@ -87,3 +87,7 @@ CREATE TABLE t (a int)
 PREPARE named (regclass) AS SELECT $1::text
 EXECUTE named ('t')
 EXECUTE named (NULL)
+
+-- a parameter is not held to its declared length or scale
+PREPARE sized (numeric(5,1), varchar(2), char(3), numeric(30,0)) AS SELECT $1, $2, $3, $4
+EXECUTE sized (1.25, 'abc', 'a', 123456789012345678901234567890)
