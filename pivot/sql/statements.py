@@ -6,8 +6,8 @@ nobody may alter.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, TypedDict, TypeVar, dataclass_transform
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, dataclass_transform
 
 from sqlglot import exp
 
@@ -20,9 +20,15 @@ from pivot.values.copy.options import CopyOptions
 _T = TypeVar("_T")
 
 
+def _shown(value: Any) -> str:
+    parts = (f"{one.name}={getattr(value, one.name)!r}" for one in fields(value) if one.repr)
+    return f"{type(value).__name__}({', '.join(parts)})"
+
+
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def _immutable(cls: type[_T]) -> type[_T]:
-    return dataclass(frozen=True, eq=False)(cls)
+    cls.__repr__ = _shown  # type: ignore[method-assign]  # compiling one for each class slows start-up
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
 
 
 @_immutable
