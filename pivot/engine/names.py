@@ -69,7 +69,9 @@ class Names:
         if name == TEMP_SCHEMA:
             temporary = self._session.temporary.datastore
             return Schema(temporary, MAIN_SCHEMA) if temporary else None
-        schemas = self._session.transaction.catalog(datastore).schemas
+        catalog = self._session.transaction.catalog(datastore)
+        catalog.require_read()
+        schemas = catalog.schemas
         if name == "public" and name not in schemas:
             name = MAIN_SCHEMA
         return Schema(datastore, name) if name in schemas else None

@@ -69,7 +69,9 @@ def comment_on_schema(session: Session, name: Name, comment: str | None) -> None
 
 
 def _datastore_of(session: Session, schema: Name, operation: str) -> WritableDatastore:
-    return session.writable(session.names.existing_datastore(schema[0] if len(schema) > 1 else None), operation)
+    datastore = session.writable(session.names.existing_datastore(schema[0] if len(schema) > 1 else None), operation)
+    session.transaction.catalog(datastore).require_read()
+    return datastore
 
 
 def _existing(session: Session, datastore: WritableDatastore, name: str) -> SchemaEntry:
