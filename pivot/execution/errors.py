@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
-from pivot.model.errors import RAISED_IN_SQL, PivotError, SqlState
+from pivot.model.errors import HINT_IN_SQL, RAISED_IN_SQL, PivotError, SqlState
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +108,8 @@ def translate(error: BaseException) -> PivotError:
         return error
     text = _INTERNALS.split(str(error), maxsplit=1)[0].strip()
     if raised := _RAISED.search(text):
-        return PivotError(_sqlstate(raised[1]), raised[2])
+        message, _, hint = raised[2].partition(HINT_IN_SQL)
+        return PivotError(_sqlstate(raised[1]), message, hint=hint or None)
     kind, message = found.groups() if (found := _KIND.match(text)) else ("", text)
     message = _SOURCE_COLUMN.sub("", message)
     if isinstance(error, duckdb.InterruptException) or kind.upper() == "INTERRUPT":

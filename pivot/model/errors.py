@@ -166,12 +166,18 @@ class OutcomeUnknownError(PivotError):
         )
 
 
+def describe(error: BaseException) -> str:
+    """Only a PivotError's text is known to hold no secret."""
+    return error.message if isinstance(error, PivotError) else f"internal error ({type(error).__name__})"
+
+
 def unsupported(what: str, hint: str | None = None) -> PivotError:
     return PivotError(SqlState.FEATURE_NOT_SUPPORTED, f"{what} is not supported", hint=hint)
 
 
 # Generated SQL raises a PivotError by failing with this mark, the SQLSTATE, a colon and the message.
 RAISED_IN_SQL = "pivot-error:"
+HINT_IN_SQL = " pivot-hint:"  # may follow the message, with a hint
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 
-from pivot.model.errors import RAISED_IN_SQL, PivotError
+from pivot.model.errors import HINT_IN_SQL, RAISED_IN_SQL, PivotError
 from pivot.storage.remote_files import RemoteFile, RemoteFiles
 
 
@@ -104,5 +104,5 @@ def _as_sql_error() -> Iterator[None]:
     try:
         yield
     except PivotError as error:
-        message = f"{error.message}. {error.hint}" if error.hint else error.message
+        message = f"{error.message}{HINT_IN_SQL}{error.hint}" if error.hint else error.message
         raise OSError(f"{RAISED_IN_SQL}{error.sqlstate}:{message}") from None

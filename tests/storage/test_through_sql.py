@@ -89,7 +89,8 @@ def test_a_lost_file_is_a_plain_error(start_server, bucket):
         with fails_with("58P01") as raised:
             db.execute("SELECT sum(n) FROM t")
         cure = "If the table has changed and been vacuumed since, REFRESH and try again. If not, restore the file."
-    assert raised.value.diag.message_primary == f'"{file.location}" does not exist. {cure}'
+    assert raised.value.diag.message_primary == f'"{file.location}" does not exist'
+    assert raised.value.diag.message_hint == cure
 
 
 def test_a_store_that_ignores_conditional_put_can_only_be_read(start_server, bucket, faults):

@@ -52,8 +52,9 @@ def test_a_file_that_another_server_vacuumed_away_says_to_refresh(start_on_bucke
             other.execute("REFRESH")
             one.execute("UPDATE t SET x = 2")
             assert len(rows(one, "VACUUM t")) == 1
-            with pytest.raises(UndefinedFile, match="REFRESH and try again"):
+            with pytest.raises(UndefinedFile) as raised:
                 other.execute("TABLE t")
+            assert raised.value.diag.message_hint.endswith("REFRESH and try again. If not, restore the file.")
             other.execute("REFRESH")
             assert value(other, "TABLE t") == 2
 
