@@ -12,12 +12,11 @@ from typing import NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from pivot.datastores.delta.catalog_log import tables_of
-from pivot.datastores.delta.files import live_rows
-from pivot.datastores.delta.history import total
+from pivot.execution.counting import total_rows
 from pivot.execution.scan import Scanner
 from pivot.execution.turns import WriteTurns
 from pivot.execution.writer import write_query
-from pivot.maintenance.compaction_policy import CompactionSettings, Merge, plan_merges
+from pivot.maintenance.compaction_policy import CompactionSettings, Merge, plan_merges, total_bytes
 from pivot.maintenance.tasks import CursorFactory, TaskLog, reported
 from pivot.model.catalog import Commit, TableChange, TableEntry, WritableDatastore
 from pivot.model.errors import ConflictError, PivotError, SqlState
@@ -91,7 +90,7 @@ class Compactor:
                     mine = set(self._datastore.reload(table).files)
             task.detail = f"{len(before.files)} files became {len(snapshot.files)}"
             return CompactionResult(
-                len(before.files), len(snapshot.files), _bytes(before.files), _bytes(snapshot.files)
+                len(before.files), len(snapshot.files), total_bytes(before.files), total_bytes(snapshot.files)
             )
 
     def run_round(self, caller: Caller) -> None:
@@ -156,7 +155,7 @@ class Compactor:
     def _rewrite(self, inputs: Snapshot, caller: Caller) -> tuple[DataFile, ...]:
         names = [column.name for column in inputs.definition.columns]
         source = self._scanner.scan(inputs, range(len(inputs.files)), names, time_zone="UTC")
-        rows = total(map(live_rows, inputs.files))
+        rows = total_rows(inputs.files)
         with caller.cursor() as cursor:
             cursor.execute("SET TimeZone = 'UTC'")
             for name, table in source.tables.items():
@@ -168,7 +167,7 @@ class Compactor:
                 f"FROM {source.sql}",
                 target_bytes=self._settings.target_bytes,
                 one_partition=True,
-                bytes_per_row=_bytes(inputs.files) / rows if rows else None,
+                bytes_per_row=total_bytes(inputs.files) / rows if rows else None,
             )
         if rows is not None and written.rows != rows:
             self._datastore.discard(written.files)
@@ -200,7 +199,3 @@ def _holding(semaphore: threading.Semaphore, caller: Caller) -> Iterator[None]:
         yield
     finally:
         semaphore.release()
-
-
-def _bytes(files: Sequence[DataFile]) -> int:
-    return sum(file.size for file in files)

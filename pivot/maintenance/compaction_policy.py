@@ -52,7 +52,7 @@ def _due_merges(
     files: Sequence[DataFile], sort_keys: Sequence[str], settings: CompactionSettings
 ) -> Iterator[Sequence[DataFile]]:
     small = [file for file in files if settings.is_small(file)]
-    if _bytes(small) >= settings.merge_bytes:
+    if total_bytes(small) >= settings.merge_bytes:
         yield from _batches(_in_key_order(small, sort_keys), settings)
     elif len(small) >= settings.min_files:
         yield _close_in_size(small)
@@ -150,5 +150,5 @@ def _has_several_runs(files: Sequence[DataFile]) -> bool:
     return len(set(map(run_of, files))) > 1
 
 
-def _bytes(files: Sequence[DataFile]) -> int:
+def total_bytes(files: Sequence[DataFile]) -> int:
     return sum(file.size for file in files)

@@ -19,12 +19,12 @@ from pivot.execution.turns import WriteTurns
 from pivot.maintenance.compaction import Caller, CompactionResult, Compactor
 from pivot.maintenance.compaction_policy import CompactionSettings
 from pivot.maintenance.maintainers import MaintainerWatch
-from pivot.maintenance.tasks import CursorFactory, Stopper, Task, TaskLog, describe, reported
+from pivot.maintenance.tasks import CursorFactory, Stopper, Task, TaskLog, reported
 from pivot.maintenance.vacuum import Vacuum
 from pivot.maintenance.vacuum_policy import Deletion
 from pivot.model.catalog import Datastore, TableEntry
 from pivot.model.clock import Clock
-from pivot.model.errors import PivotError, SqlState
+from pivot.model.errors import PivotError, SqlState, describe
 
 COMPACTION_PAUSE = 30.0
 VACUUM_INTERVAL = 3600.0

@@ -15,7 +15,7 @@ import duckdb
 
 from pivot.model.catalog import TableEntry
 from pivot.model.clock import Clock
-from pivot.model.errors import ConflictError, PivotError, SqlState
+from pivot.model.errors import ConflictError, PivotError, SqlState, describe
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +74,6 @@ class TaskLog:
 
 def is_cancellation(error: BaseException) -> bool:
     return isinstance(error, PivotError) and error.sqlstate in (SqlState.QUERY_CANCELED, SqlState.ADMIN_SHUTDOWN)
-
-
-def describe(error: BaseException) -> str:
-    """Only a PivotError's text is known to hold no secret."""
-    return error.message if isinstance(error, PivotError) else f"internal error ({type(error).__name__})"
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pivot.datastores.delta import placement, protocol, retention
-from pivot.datastores.delta.files import RUN_TAG, Custody, key_of, live_rows, record_of, remove_action
-from pivot.datastores.delta.history import total
+from pivot.datastores.delta.files import RUN_TAG, Custody, key_of, record_of, remove_action
+from pivot.datastores.delta.history import rows_in
 from pivot.datastores.delta.log import Json
 from pivot.datastores.delta.table_format import DROPPED_AT, TableFormat, format_of, with_property
 from pivot.datastores.delta.version import TableVersion
@@ -105,8 +105,8 @@ def with_dropped_at(actions: Sequence[Json], current: TableFormat, dropped_at: f
     return [{"metaData": with_property(metadata, DROPPED_AT, milliseconds)}, *others]
 
 
-def rows_removed(change: TableChange | None) -> int | None:
-    return total(map(live_rows, change.removed if change else ()))
+def rows_removed(change: TableChange) -> int | None:
+    return rows_in(record_of(file).add for file in change.removed)
 
 
 def _keeps_unreadable_files(change: TableChange, current: TableVersion) -> bool:

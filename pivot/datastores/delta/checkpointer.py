@@ -44,6 +44,8 @@ class Checkpointer:
             write_checkpoint(reader.log, version)
         except PivotError as error:
             log.warning("%s", error.message)
+        except Exception:  # the pool would keep it to itself
+            log.exception('could not write a checkpoint of "%s"', reader.location)
 
 
 def _interval(version: TableVersion) -> int:

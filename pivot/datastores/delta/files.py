@@ -58,10 +58,6 @@ def run_of(file: DataFile) -> str:
     return str((tags or {}).get(RUN_TAG, file.path))
 
 
-def live_rows(file: DataFile) -> int | None:
-    return None if file.rows is None else file.rows - sum(deletes.count or 0 for deletes in file.deletes)
-
-
 def data_file(record: FileRecord, table: Location, table_format: TableFormat, storage: Storage) -> DataFile:
     add = record.add
     return DataFile(

@@ -16,18 +16,18 @@ def history_entry(entry: TableLogEntry, stored_at: float) -> HistoryEntry:
         entry.committed_at or stored_at,
         entry.info.get("operation") or "WRITE",
         entry.info.get("userName"),
-        total(map(_rows, adds)),
-        (entry.info.get("pivot") or {}).get("rowsRemoved", total(map(_rows, removes))),
+        rows_in(adds),
+        (entry.info.get("pivot") or {}).get("rowsRemoved", rows_in(removes)),
         len(adds),
         len(removes),
         data_change=bool(entry.all("metaData")) or any(action.get("dataChange", True) for action in adds + removes),
     )
 
 
-def total(counts: Iterable[int | None]) -> int | None:
-    """Unknown if any count is."""
-    known = list(counts)
-    return None if None in known else sum(count or 0 for count in known)
+def rows_in(actions: Iterable[Json]) -> int | None:
+    """The live rows of these added or removed files. Unknown if any file's are."""
+    counts = list(map(_rows, actions))
+    return None if None in counts else sum(filter(None, counts))
 
 
 def _rows(action: Json) -> int | None:

@@ -19,7 +19,7 @@ from pivot.datastores.sources.tables import LazyTable
 from pivot.datastores.sources.walking import walk
 from pivot.model.catalog import Catalog, HistoryEntry, SchemaEntry, TableEntry
 from pivot.model.clock import Clock
-from pivot.model.errors import PivotError, SqlState
+from pivot.model.errors import PivotError, SqlState, describe
 from pivot.model.snapshot import AsOf, Snapshot, TableDefinition
 from pivot.storage import Storage
 
@@ -176,7 +176,7 @@ class SourcesDatastore:
             self._found[source.name] = [naming.named(source, self.explorer, location) for location in locations]
             report(status="partial" if is_partial else "complete")
         except Exception as error:
-            message = error.message if isinstance(error, PivotError) else f"internal error ({type(error).__name__})"
+            message = describe(error)
             if not self._closed:
                 log.warning('source "%s" failed: %s', source.name, message, exc_info=not isinstance(error, PivotError))
             report(status="failed", error=message, tables=len(self._found.get(source.name, ())))
