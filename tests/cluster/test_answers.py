@@ -36,6 +36,8 @@ ALTER TABLE changed ADD gone text;
 INSERT INTO changed VALUES (3, 'new');
 CREATE TABLE huge (n numeric(38,0));
 INSERT INTO huge SELECT 9e37 FROM generate_series(1, 4);
+CREATE TABLE edges (last timestamp(0), code char(3));
+INSERT INTO edges VALUES ('9999-12-31 23:59:59', 'a');
 CREATE TABLE odd (d date, j jsonb);
 INSERT INTO odd VALUES ('infinity', '1');
 """
@@ -63,6 +65,12 @@ EXPRESSIONS = [
     "sum(n) OVER (ORDER BY i), count(*) OVER (), avg(n) OVER (PARTITION BY ok)",
     "max(x) OVER (ORDER BY id ROWS 1 PRECEDING)",
     "(SELECT max(k) FROM u), (SELECT count(*) FROM u WHERE k = id), (SELECT k FROM u WHERE v = 'none')",
+    "(SELECT 1 FROM u WHERE v = 'none') IS NULL, coalesce((SELECT count(*) FROM u HAVING count(*) = 0), -1)",
+    "i IN (1, 7) AND i IN (2, 3), i NOT IN (1, 7) OR i NOT IN (2, 3), (i = 1 OR i = 7) AND (i = 2 OR i = 3)",
+    "min(f) OVER (ORDER BY id ROWS 1 PRECEDING), sum(f) OVER (ORDER BY id), sum(n) OVER (ORDER BY id ROWS 1 PRECEDING)",
+    "(id, i) < (2, 7), (id, i) IN ((1, 7), (2, NULL)), (i, x) IS NULL, id = ANY (ARRAY[1, 2]), i::bool, x::name",
+    "extract(decade FROM d), extract(century FROM ts), extract(millennium FROM tz), extract(epoch FROM d)",
+    "extract(julian FROM d), date_part('day', d), (d, d + 9) OVERLAPS (ts::date, d), id BETWEEN SYMMETRIC 4 AND s",
 ]
 
 QUERIES = [
@@ -95,6 +103,17 @@ QUERIES = [
     "SELECT p FROM parted WHERE day > '2024-01-01'",
     "SELECT * FROM changed ORDER BY 1",
     "SELECT * FROM changed FOR VERSION AS OF 1",
+    "SELECT id, min(f), max(f), min(r), max(-f) FROM t WHERE id <> 2 GROUP BY id ORDER BY 1",
+    "SELECT ok, min(f), max(f), min(r), max(r) FROM t WHERE id <> 2 GROUP BY ok ORDER BY 1",
+    "SELECT count(*) FROM t HAVING (SELECT max(k) FROM u) < 0",
+    "SELECT * FROM (SELECT 1 AS one, count(*) FROM t) total WHERE one = 2",
+    "SELECT id FROM t WHERE NOT (i IN (1, 7) AND i IN (2, 3)) ORDER BY 1",
+    "SELECT id FROM t WHERE i IN (1, 2, 3, 7) AND i NOT IN (1, 4, 5, NULL)",
+    "SELECT id FROM t WHERE (SELECT 1 FROM u WHERE v = 'none') IS NULL ORDER BY 1",
+    "SELECT id FROM t WHERE n = 0 OR 10 / n > 1 ORDER BY 1",
+    "SELECT id FROM t WHERE n > 0 AND id / n > 0.1 ORDER BY 1",
+    "SELECT p, avg(v) FROM parted GROUP BY p ORDER BY 2 DESC LIMIT 2",
+    "SELECT last::date, extract(year FROM last), code, code = 'a ', length(code) FROM edges",
     "SELECT i / (id - 5), n / (id - 5), f / (id - 5) FROM t WHERE id = 5",
 ]
 
@@ -117,6 +136,14 @@ KEPT_LOCAL = [
         )
     ),
     ("SELECT id FROM t WHERE EXISTS (SELECT FROM u WHERE k = id OFFSET 1) ORDER BY 1", "correlated"),
+    ("SELECT (SELECT max(k) FROM u WHERE k < id) FROM t ORDER BY id", "equal keys"),
+    ("SELECT (SELECT max(k + id) FROM u WHERE k = id) FROM t ORDER BY id", "elsewhere than in its own WHERE"),
+    ("SELECT EXISTS (SELECT FROM u WHERE k = id) FROM t ORDER BY id", "as a condition of WHERE"),
+    ("SELECT id FROM t WHERE b IN (SELECT k + 6 FROM u WHERE k = id)", "narrower type"),
+    ("SELECT id FROM t JOIN u ON k = (SELECT max(k) FROM u) ORDER BY 1", "a subquery outside"),
+    ("SELECT sum(f) OVER (ORDER BY id ROWS 1 PRECEDING) FROM t ORDER BY id", "moving frame"),
+    ("SELECT rank() OVER (ORDER BY 1.0 / id) FROM t ORDER BY id", "whose key divides"),
+    ("SELECT FROM t", "no columns"),
     ("SELECT upper(x) FROM t", "an expression that needs"),
     ("SELECT n::text FROM t", "not sent"),
     ("SELECT j FROM odd", "converted as it is read"),
@@ -187,6 +214,11 @@ def test_parameters(db):
     assert answer(db, "on", sql, given) == answer(db, "off", sql, given)
 
 
+def test_an_error_that_the_local_plan_avoids(db):
+    sql = "SELECT * FROM (SELECT id / n AS q FROM t WHERE n > 0) quotients WHERE q > 0.1 ORDER BY 1"
+    assert answer(db, "auto", sql) == answer(db, "off", sql)
+
+
 def test_another_time_zone(cluster_server, db):
     with cluster_server.connect() as connection:
         connection.execute("SET search_path = answers; SET TimeZone = 'Asia/Kolkata'")
@@ -197,7 +229,9 @@ def test_another_time_zone(cluster_server, db):
                 answer(connection, "on", f"SELECT {item} FROM t")
 
 
-@pytest.mark.parametrize("sql", ["SELECT d + 1 FROM odd", "SELECT b / 3.0 FROM t ORDER BY id"])
+@pytest.mark.parametrize(
+    "sql", ["SELECT d + 1 FROM odd", "SELECT date_trunc('day', last) FROM edges", "SELECT b / 3.0 FROM t ORDER BY id"]
+)
 def test_a_value_out_of_the_clusters_reach(db, sql):
     assert answer(db, "auto", sql) == answer(db, "off", sql)
     with fails_with("0A000", "cannot run on the cluster"):

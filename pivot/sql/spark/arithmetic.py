@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from decimal import Decimal
 
 from pivot.model.errors import SqlState
@@ -27,8 +26,6 @@ from pivot.sql.spark.values import (
 )
 
 _WHOLE = numeric(MAX_PRECISION, 0)
-_OVERFLOW = failure(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "numeric field overflow")
-_DIGITS_OF_ROW_COUNT = 13
 
 
 def operate(operator: str, left: Typed, right: Typed) -> Typed:
@@ -112,11 +109,10 @@ def absolute(value: Typed) -> Typed:
 def truncated(value: Typed) -> Typed:
     if value.type.name != "numeric":
         raise not_sent(f"trunc of a {value.type.name}")
-    fraction = _on_decimals("%", value, literal(1, INT4)).sql if value.constant is None else None
     whole = decimal_of(whole_digits(value.type), 0)
     if isinstance(value.constant, Decimal):
         return literal(int(value.constant), whole)
-    return forced(f"{value.sql} - {fraction}", whole)
+    return forced(f"{value.sql} - {_on_decimals('%', value, literal(1, INT4)).sql}", whole)
 
 
 def quotient(dividend: Typed, divisor: Typed, step: Typed) -> Typed:
@@ -142,18 +138,3 @@ def _unscaled(sql: str, places: int) -> str:
     """Times 10 ** places. A multiplication would keep the decimals too, and run out of digits."""
     scaled = forced(sql, numeric(MAX_PRECISION, places)).sql
     return forced(f"replace(CAST({scaled} AS STRING), '.', '')", _WHOLE).sql if places else scaled
-
-
-def total(value: Typed, over: Callable[[str, str], str]) -> Typed:
-    """`over` writes an aggregate call from its name and argument."""
-    if value.type == FLOAT8:
-        return Typed(over("sum", value.sql), FLOAT8)
-    if not is_exact(value.type):
-        raise not_sent(f"the sum of a {value.type.name}")
-    type_ = numeric(MAX_PRECISION, scale(value.type))
-    result = forced(over("sum", cast(value, type_).sql), type_)
-    if whole_digits(value.type) + _DIGITS_OF_ROW_COUNT <= whole_digits(type_):
-        return result
-    # Sail's sum wraps round, so a rough one watches over it.
-    rough = over("sum", f"{cast(value, FLOAT8).sql} * 1D")  # Sail refuses two aggregates that differ only by a cast
-    return guarded(result, f"abs({rough}) >= 1e{whole_digits(type_)}", _OVERFLOW)

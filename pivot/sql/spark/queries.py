@@ -12,8 +12,9 @@ from sqlglot.errors import SqlglotError
 
 from pivot.model.types import BOOL, INT4, UNKNOWN, SqlType
 from pivot.sql.plan import Plan
-from pivot.sql.spark.scalars import Evaluate, Scalars, only
-from pivot.sql.spark.values import Typed, cast, common_type, not_sent, require_keys, scale, spark_type
+from pivot.sql.spark.scalars import Evaluate, Scalars
+from pivot.sql.spark.trees import is_grand_total, only
+from pivot.sql.spark.values import Typed, can_fail, cast, common_type, not_sent, require_keys, scale, spark_type
 
 _MOST_ROWS = 2**30  # Spark adds LIMIT and OFFSET in 32 bits
 _CUTS = {"limit": exp.Limit, "offset": exp.Offset}
@@ -27,6 +28,8 @@ class Input(NamedTuple):
 
 
 def translate(plan: Plan, inputs: Sequence[Input], evaluate: Evaluate, *, in_utc: bool) -> str:
+    if not plan.columns:
+        raise not_sent("a query with no columns")
     for column in plan.columns:
         spark_type(column.type.duckdb)
     names = [f"input{number}" for number in range(len(inputs))]
@@ -62,7 +65,7 @@ class _Translator:
             return self._set_operation(node)
         if not isinstance(node, exp.Select):
             raise not_sent(node.key.upper())
-        only(node, "with_", "expressions", "distinct", "from_", "joins", "where", "group", "having", "order", *_CUTS)
+        only(node, "with_", "expressions", "distinct", "from_", "joins", "where", "group", "order", *_CUTS)
         select = exp.Select()
         if with_ := node.args.get("with_"):
             select.set("with_", exp.With(expressions=[self._with_query(query) for query in with_.expressions]))
@@ -74,7 +77,9 @@ class _Translator:
             only(distinct)
             require_keys(list(outputs.values()))
             select.set("distinct", exp.Distinct())
-        self._clauses(node, select)
+        self._filter_and_group(node, select)
+        select = self._sorted(node, select, list(outputs))
+        self._cut(node, select)
         return select.sql("spark", unsupported_level=ErrorLevel.RAISE), outputs
 
     def _outputs(self, node: exp.Select, select: exp.Select, available: Sequence[str]) -> dict[str, SqlType]:
@@ -95,17 +100,32 @@ class _Translator:
         self._columns.update(outputs)
         return outputs
 
-    def _clauses(self, node: exp.Select, select: exp.Select) -> None:
-        for key, clause in (("where", exp.Where), ("having", exp.Having)):
-            if condition := node.args.get(key):
-                select.set(key, clause(this=_written(cast(self._scalar(condition.this), BOOL).sql)))
+    def _filter_and_group(self, node: exp.Select, select: exp.Select) -> None:
+        """A Plan has no HAVING: it filters the groups in an outer query."""
+        if condition := node.args.get("where"):
+            select.set("where", exp.Where(this=_written(cast(self._scalar(condition.this), BOOL).sql)))
         if group := node.args.get("group"):
             only(group, "expressions")
             keys = [self._scalar(key) for key in group.expressions]
             require_keys([key.type for key in keys])
             select.set("group", exp.Group(expressions=[_written(key.sql) for key in keys]))
-        if order := node.args.get("order"):
-            select.set("order", exp.Order(expressions=[_written(self._scalar.sort_key(k)) for k in order.expressions]))
+
+    def _sorted(self, node: exp.Select, select: exp.Select, outputs: Sequence[str]) -> exp.Select:
+        if not (order := node.args.get("order")):
+            return select
+        keys = [self._scalar.sort_key(key) for key in order.expressions]
+        if any(can_fail(sql) for sql, _ in keys):  # Sail cannot merge sorted runs by such a key, only by a column
+            for place, (sql, direction) in enumerate(keys):
+                keys[place] = f"e{next(self._numbers)}", direction
+                select.append("expressions", _written(f"{sql} AS {keys[place][0]}"))
+            select = exp.Select(expressions=list(map(_written, outputs)), from_=exp.From(this=select.subquery()))
+        select.set("order", exp.Order(expressions=[_written(" ".join(key)) for key in keys]))
+        return select
+
+    def _cut(self, node: exp.Select, select: exp.Select) -> None:
+        if is_grand_total(node) and isinstance(node.parent, exp.Subquery) and node.parent.arg_key == "this":
+            # Sail would move an outer condition below the aggregate, which then gives its row all the same.
+            select.set("limit", exp.Limit(expression=exp.Literal.number(1)))
         for key, cut in _CUTS.items():
             if given := node.args.get(key):
                 only(given, "expression")

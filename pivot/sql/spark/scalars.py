@@ -8,18 +8,21 @@ from datetime import datetime, time
 
 from sqlglot import exp
 
-from pivot.model.types import BOOL, DATE, FLOAT8, INT4, INT8, TEXT, TIMESTAMP, TIMESTAMPTZ, SqlType
-from pivot.sql.spark import arithmetic, subqueries, values
+from pivot.model.types import BOOL, DATE, INT4, INT8, TEXT, TIMESTAMP, TIMESTAMPTZ, SqlType
+from pivot.sql.spark import aggregates, arithmetic, subqueries, values
+from pivot.sql.spark.trees import column_names, is_grand_total, only, only_filters, outer_columns, unknown
 from pivot.sql.spark.values import (
     NULL,
     OUT_OF_REACH,
     TIMES,
     Typed,
+    can_fail,
     cast,
     comparable,
     forced,
     literal,
     not_sent,
+    opaque,
     unified,
 )
 
@@ -45,14 +48,7 @@ _DATE_FIELDS = {
     exp.DayOfWeek: "dayofweek({}) - 1",
 }
 _UNITS = ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE")
-_RANKS = {exp.RowNumber: "row_number", exp.Rank: "rank", exp.DenseRank: "dense_rank"}
-
-
-def only(node: exp.Expr, *known: str) -> None:
-    """Refuse a node with a part that would otherwise be dropped."""
-    for key, part in node.args.items():
-        if part and key not in known:
-            raise not_sent(f"{node.key.upper()} with {key.strip('_').upper()}")
+_TRUNCATED_YEARS = (1700, 2200)  # Sail truncates in 64 bits of nanoseconds
 
 
 @dataclass(frozen=True)
@@ -69,13 +65,14 @@ class Scalars:
             raise not_sent("an expression this long")
         return value
 
-    def sort_key(self, node: exp.Expr) -> str:
+    def sort_key(self, node: exp.Expr) -> tuple[str, str]:
+        """The value, and the words that follow it."""
         only(node, "this", "desc", "nulls_first")
         direction, nulls = "DESC" if node.args.get("desc") else "ASC", "FIRST" if node.args["nulls_first"] else "LAST"
         key = comparable(self(node.this))
         # A bare number would be taken for a column's position.
         sql = key.sql if key.constant is None else forced(key.sql, key.type).sql
-        return f"{sql} {direction} NULLS {nulls}"
+        return sql, f"{direction} NULLS {nulls}"
 
     def _constant(self, node: exp.Expr) -> Typed | None:
         """Computed here, so that literals, parameters and intervals mean what they mean locally."""
@@ -120,8 +117,7 @@ class Scalars:
             case exp.Cast() if kind is exp.Cast:
                 return self._cast(self(node.this), values.spark_type(node.to.sql("duckdb")))
             case exp.And() | exp.Or():
-                parts = (cast(self(part), BOOL).sql for part in node.flatten())
-                return Typed(f"({f' {node.key.upper()} '.join(parts)})", BOOL)
+                return self._logic(node)
             case exp.Not():
                 return Typed(f"(NOT {cast(self(node.this), BOOL).sql})", BOOL)
             case exp.Is() if isinstance(node.expression, exp.Null | exp.Boolean):
@@ -134,16 +130,17 @@ class Scalars:
             case exp.Case():
                 return self._case(node)
             case exp.Exists():
-                subqueries.require_plain(node.this)
+                subqueries.require_exists(node, node.this)
                 return Typed(f"(EXISTS ({self.subquery(node.this)[0]}))", BOOL)
             case exp.Subquery():
-                subqueries.require_plain(node, scalar=True)
-                sql, (type_,) = self.subquery(subqueries.flattened(node))
-                return Typed(f"({sql})", type_)
+                query = subqueries.scalar(node)
+                sql, (type_,) = self.subquery(query)
+                value = Typed(f"({sql})", type_)
+                return value if is_grand_total(query) else opaque(value)  # Sail forgets that no row gives NULL
             case exp.Window():
-                return self._window(node)
+                return aggregates.window(self, node)
             case exp.Filter() | exp.Count() | exp.Sum() | exp.Avg() | exp.Min() | exp.Max():
-                return self._aggregate(node)
+                return aggregates.aggregate(self, node)
         return self._function(node)
 
     def _function(self, node: exp.Expr) -> Typed:
@@ -156,7 +153,7 @@ class Scalars:
             case exp.Trunc() if not node.args.get("decimals"):
                 return arithmetic.truncated(self(node.this))
             case exp.Round():
-                value, places = self(node.this), self._count(node.args.get("decimals"), 0)
+                value, places = self(node.this), self.count(node.args.get("decimals"), 0)
                 if value.type.name == "numeric":
                     return values.rounded(value, places)
             case exp.Like():
@@ -165,13 +162,13 @@ class Scalars:
                 return Typed(f"concat({self._text(node.this)}, {self._text(node.expression)})", TEXT)
             case exp.Length():
                 return forced(f"char_length({self._text(node.this)})", INT8)
-            case exp.Substring() if start := self._count(node.args.get("start"), 0):
-                length = self._count(node.args.get("length"), 2**30)
+            case exp.Substring() if start := self.count(node.args.get("start"), 0):
+                length = self.count(node.args.get("length"), 2**30)
                 return Typed(f"substring({self._text(node.this)}, {start}, {length})", TEXT)
             case exp.IsInf() if (moment := self(node.this)).type in TIMES:
                 return Typed(f"({values.in_calendar(moment).sql} IS NULL AND {moment.sql} IS NOT NULL)", BOOL)
             case exp.TimestampTrunc() | exp.DateTrunc() if (unit := node.args["unit"].name.upper()) in _UNITS:
-                moment = self._moment(node.this)
+                moment = self._moment(node.this, *_TRUNCATED_YEARS)
                 type_ = TIMESTAMP if moment.type == DATE else moment.type
                 return forced(f"date_trunc('{unit}', {forced(moment.sql, TIMESTAMPTZ).sql})", type_)
             case exp.Anonymous() if name == "invoke":
@@ -184,9 +181,24 @@ class Scalars:
                 return values.failure(OUT_OF_REACH, "a division has operands with too many digits")
             case exp.Anonymous() if name == "pivot_fail":
                 return values.failure(OUT_OF_REACH, "a value is not valid for a function")
-        if isinstance(node, exp.Func):
-            raise not_sent(f"an expression that needs {name or node.sql_name().lower()}()")
-        raise not_sent(f"an expression that needs {node.key.upper()}")
+        raise unknown(node)
+
+    def _logic(self, node: exp.And | exp.Or) -> Typed:
+        settling = "FALSE" if isinstance(node, exp.And) else "TRUE"
+        parts: list[Typed] = []
+        safe: list[tuple[set[str], str]] = []
+        for part in node.flatten():
+            value, names = cast(self(part), BOOL), column_names(part)
+            if not can_fail(value.sql) and not part.find(exp.Select):
+                safe.append((names, f"{value.sql} IS {settling}"))
+            elif _divides(part) and (guards := [sql for own, sql in safe if own <= names]):
+                # As in n <> 0 AND 1 / n > 1. Sail computes both sides, and turns a boolean CASE back into AND and OR.
+                lazy = f"CASE WHEN {' OR '.join(guards)} THEN NULL ELSE CAST({value.sql} AS INT) END"
+                value = Typed(f"({lazy} = 1)", BOOL)
+            parts.append(value)
+        if not only_filters(node):  # Sail merges tests of one value as if it were never NULL
+            parts = list(map(opaque, parts))
+        return Typed(f"({f' {node.key.upper()} '.join(part.sql for part in parts)})", BOOL)
 
     def _cast(self, value: Typed, target: SqlType) -> Typed:
         if value.type != target and TIMESTAMPTZ in (value.type, target) and value is not NULL:
@@ -197,18 +209,18 @@ class Scalars:
         if not self.in_utc:
             raise not_sent("the date or time of a timestamptz in a zone other than UTC")
 
-    def _moment(self, node: exp.Expr) -> Typed:
+    def _moment(self, node: exp.Expr, *years: int) -> Typed:
         value = self(node)
         if value.type not in TIMES:
             raise not_sent(f"a field of a {value.type.name}")
         if value.type == TIMESTAMPTZ:
             self._require_utc()
-        return values.in_calendar(value)
+        return values.in_calendar(value, *years)
 
     def _text(self, node: exp.Expr) -> str:
         return cast(self(node), TEXT).sql
 
-    def _count(self, node: exp.Expr | None, default: int) -> int:
+    def count(self, node: exp.Expr | None, default: int) -> int:
         count = default if node is None else self(node).constant
         if not isinstance(count, int) or not 0 <= count <= 2**30:
             raise not_sent("a position, length or count that is not a small constant")
@@ -228,15 +240,18 @@ class Scalars:
         only(node, "this", "expressions", "query")
         if not (query := node.args.get("query")):
             value, *members = self._compared([node.this, *node.expressions])
-            return Typed(f"({value} IN ({', '.join(members)}))", BOOL)
-        subqueries.require_filter(node)
+            test = Typed(f"({value} IN ({', '.join(members)}))", BOOL)
+            return test if only_filters(node) else opaque(test)  # as in _logic
+        subqueries.require_in(node)
         sql, types = self.subquery(query)
         needle = self(node.this)
         values.require_keys(types)
         type_ = values.common_type([needle.type, *types])
-        member = cast(Typed("member", types[0]), type_).sql
-        rows = sql if types[0] == type_ else f"SELECT {member} FROM ({sql}) AS members(member)"
-        return Typed(f"({cast(needle, type_).sql} IN ({rows}))", BOOL)
+        if types[0] != type_:
+            if outer_columns(query):
+                raise not_sent("IN with a correlated subquery of a narrower type")
+            sql = f"SELECT {cast(Typed('member', types[0]), type_).sql} FROM ({sql}) AS members(member)"
+        return Typed(f"({cast(needle, type_).sql} IN ({sql}))", BOOL)
 
     def _case(self, node: exp.Case) -> Typed:
         only(node, "ifs", "default")
@@ -255,57 +270,9 @@ class Scalars:
             raise not_sent("a LIKE pattern that is not a constant, or has a backslash,")
         return Typed(f"({self._text(node.this)} {'NOT ' if node.args.get('negate') else ''}LIKE {pattern.sql})", BOOL)
 
-    def _aggregate(self, node: exp.Expr, window: str = "") -> Typed:
-        condition = None
-        if isinstance(node, exp.Filter):
-            node, condition = node.this, cast(self(node.expression.this), BOOL).sql
-        if not isinstance(node, subqueries.AGGREGATES):
-            return self._function(node)
-        only(node, "this", "big_int")
-        argument, distinct = node.this, isinstance(node.this, exp.Distinct)
-        if distinct:
-            (argument,) = argument.expressions
-        value = literal(1, INT4) if isinstance(argument, exp.Star) else self(argument)
-        if distinct:
-            values.require_keys([value.type])
-            if window:
-                raise not_sent("DISTINCT in a window")
 
-        def over(function: str, sql: str) -> str:
-            sql = f"CASE WHEN {condition} THEN {sql} END" if condition else sql
-            return f"{function}({'DISTINCT ' if distinct else ''}{sql}){window}"
-
-        if isinstance(node, exp.Count):
-            return Typed(over("count", value.sql), INT8)
-        if isinstance(node, exp.Sum):
-            return arithmetic.total(value, over)
-        if isinstance(node, exp.Avg):
-            return Typed(over("avg", cast(value, FLOAT8).sql), FLOAT8)
-        return Typed(over(node.key, comparable(value).sql), value.type)
-
-    def _window(self, node: exp.Window) -> Typed:
-        only(node, "this", "partition_by", "order", "spec", "over")
-        clauses = []
-        if keys := [self(key) for key in node.args.get("partition_by") or ()]:
-            values.require_keys([key.type for key in keys])
-            clauses.append(f"PARTITION BY {', '.join(key.sql for key in keys)}")
-        if order := node.args.get("order"):
-            clauses.append(f"ORDER BY {', '.join(map(self.sort_key, order.expressions))}")
-        if frame := node.args.get("spec"):
-            only(frame, "kind", "start", "start_side", "end", "end_side")
-            if frame.text("kind").upper() != "ROWS" or not order:
-                raise not_sent("a window frame other than ROWS in a given order")
-            clauses.append(f"ROWS BETWEEN {self._frame_end(frame, 'start')} AND {self._frame_end(frame, 'end')}")
-        elif order and type(node.this) not in _RANKS:
-            clauses.append("RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW")
-        window = f" OVER ({' '.join(clauses)})"
-        if order and (rank := _RANKS.get(type(node.this))):
-            return forced(f"{rank}(){window}", INT8)
-        return self._aggregate(node.this, window)
-
-    def _frame_end(self, frame: exp.Expr, end: str) -> str:
-        distance = frame.args.get(end) or "CURRENT ROW"
-        return f"{distance if isinstance(distance, str) else self._count(distance, 0)} {frame.text(f'{end}_side')}"
+def _divides(node: exp.Expr) -> bool:
+    return bool(node.find(exp.Div, exp.IntDiv, exp.Mod)) and not node.find(exp.Select)
 
 
 def _as_day(value: Typed) -> Typed:

@@ -4,69 +4,92 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from pivot.sql.spark.trees import AGGREGATES, above, column_names, has_only, is_grand_total, only_filters, outer_columns
 from pivot.sql.spark.values import not_sent
 
-AGGREGATES = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
-_NOT_WHEN_CORRELATED = (exp.Limit, exp.Offset, exp.Group, exp.Having, exp.Window, exp.SetOperation)
+_NOT_WHEN_CORRELATED = (exp.Order, exp.Limit, exp.Offset, exp.Group, exp.Window, exp.SetOperation)
+_RESHAPED = "a correlated subquery that groups, sorts, cuts or combines its rows"
+_CLAUSES = (exp.Where, exp.Join, exp.Order, exp.Group, exp.Window, exp.AggFunc, exp.Select)
 
 
-def require_plain(query: exp.Expr, *, scalar: bool = False) -> None:
-    if _is_correlated(query) and (query.find(*_NOT_WHEN_CORRELATED) or (not scalar and query.find(exp.AggFunc))):
-        raise not_sent("a correlated subquery that groups, cuts or combines its rows")
+def scalar(subquery: exp.Subquery) -> exp.Expr:
+    """The query to send for it."""
+    place = subquery.find_ancestor(*_CLAUSES)
+    if not isinstance(place, exp.Where | exp.Select) or isinstance(place.parent, exp.Filter):
+        raise not_sent("a subquery outside WHERE, HAVING and the select list")
+    query = _flattened(subquery.unnest())
+    if outer := {column.name for column in outer_columns(query)}:
+        _require_correlated_in_where(query)
+        links = [part for part in _conjuncts(query.args["where"].this) if column_names(part) & outer]
+        if not is_grand_total(query) or not all(_is_key(link, outer) for link in links):
+            raise not_sent("a correlated subquery for a value, other than an aggregate over equal keys,")
+    return query
 
 
-def require_filter(test: exp.In) -> None:
+def require_exists(test: exp.Expr, query: exp.Expr) -> None:
+    place = above(test, exp.Paren, exp.And, exp.Or, exp.Not)
+    if not isinstance(place, exp.Where) or not isinstance(place.parent, exp.Select):
+        raise not_sent("EXISTS or IN with a subquery, other than as a condition of WHERE,")
+    if outer_columns(query):
+        _require_correlated_in_where(query.unnest())
+        if query.find(exp.AggFunc):
+            raise not_sent(_RESHAPED)
+
+
+def require_in(test: exp.In) -> None:
     """IN must stand where NULL and false are alike. NOT IN must be a whole condition of WHERE, on a column."""
     query = test.args["query"]
-    require_plain(query)
-    above = _above(test, exp.Paren)
-    if isinstance(above, exp.Not):
-        place = _above(above, exp.Paren, exp.And)
-        is_sound = isinstance(test.this.unnest(), exp.Column) and not _is_correlated(query)
-        is_sound = is_sound and place is not None and place.parent is not None and not _is_correlated(place.parent)
+    require_exists(test, query)
+    negation = above(test, exp.Paren)
+    if isinstance(negation, exp.Not):
+        place = above(negation, exp.Paren, exp.And)
+        is_sound = isinstance(test.this.unnest(), exp.Column) and isinstance(place, exp.Where)
+        is_sound = is_sound and not outer_columns(query) and not outer_columns(test.parent_select or test)
     else:
-        place, is_sound = _above(test, exp.Paren, exp.And, exp.Or), True
-    if not (is_sound and isinstance(place, exp.Where) and isinstance(place.parent, exp.Select)):
+        is_sound = only_filters(test)
+    if not is_sound:
         raise not_sent("this use of IN with a subquery")
 
 
-def _above(node: exp.Expr, *passed: type[exp.Expr]) -> exp.Expr | None:
-    parent = node.parent
-    while isinstance(parent, passed):
-        parent = parent.parent
-    return parent
+def _require_correlated_in_where(query: exp.Expr) -> None:
+    if query.find(*_NOT_WHEN_CORRELATED) or any(select.args.get("distinct") for select in query.find_all(exp.Select)):
+        raise not_sent(_RESHAPED)
+    where = query.args.get("where")
+    if not where or any(column.find_ancestor(*_CLAUSES) is not where for column in outer_columns(query)):
+        raise not_sent("a subquery that is correlated elsewhere than in its own WHERE")
 
 
-def _is_correlated(query: exp.Expr) -> bool:
-    own = {alias.alias for alias in query.find_all(exp.Alias)}
-    own |= {column.name for alias in query.find_all(exp.TableAlias) for column in alias.columns}
-    own |= {name.name for function in query.find_all(exp.Lambda) for name in function.expressions}
-    return any(column.name not in own for column in query.find_all(exp.Column))
+def _conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+    condition = condition.unnest()
+    if isinstance(condition, exp.And):
+        return [conjunct for part in condition.flatten() for conjunct in _conjuncts(part)]
+    return [condition]
 
 
-def flattened(subquery: exp.Subquery) -> exp.Expr:
+def _is_key(link: exp.Expr, outer: set[str]) -> bool:
+    if not isinstance(link, exp.EQ):
+        return False
+    sides = [column_names(link.this), column_names(link.expression)]
+    return all(sides) and any(first <= outer and not second & outer for first, second in (sides, sides[::-1]))
+
+
+def _flattened(outer: exp.Expr) -> exp.Expr:
     """An expression over aggregates as one SELECT, the only form in which Sail takes a correlated one."""
-    outer = subquery.this
-    source = outer.args["from_"].this if _has_only(outer, "expressions", "from_") and outer.args.get("from_") else None
-    if not isinstance(source, exp.Subquery) or not _has_only(source, "this"):
-        return subquery
+    source = outer.args["from_"].this if has_only(outer, "expressions", "from_") and outer.args.get("from_") else None
+    if not isinstance(source, exp.Subquery) or not has_only(source, "this"):
+        return outer
     inner, (item,) = source.this, outer.expressions
-    if not _has_only(inner, "expressions", "from_", "joins", "where") or item.find(exp.Select, exp.Window, exp.AggFunc):
-        return subquery
+    if not has_only(inner, "expressions", "from_", "joins", "where") or item.find(exp.Select, exp.Window, exp.AggFunc):
+        return outer
     aggregates = {part.alias: part.unalias() for part in inner.expressions}
-    used = any(column.name in aggregates for column in item.find_all(exp.Column))
+    used = column_names(item) & aggregates.keys()
     if not used or not all(isinstance(part, AGGREGATES) for part in aggregates.values()):
-        return subquery
+        return outer
 
     def inlined(part: exp.Expr) -> exp.Expr:
         found: exp.Expr | None = aggregates.get(part.name) if isinstance(part, exp.Column) else None
         return found.copy() if found else part
 
     merged: exp.Expr = inner.copy()
-    replaced = item.transform(inlined)
-    merged.set("expressions", [replaced])
+    merged.set("expressions", [item.transform(inlined)])
     return merged
-
-
-def _has_only(node: exp.Expr, *known: str) -> bool:
-    return all(key in known for key, part in node.args.items() if part)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ from pivot.model.types import (
 # What the cluster raises on a value for which only the local engine is known to be right.
 OUT_OF_REACH = SqlState.FEATURE_NOT_SUPPORTED
 INTEGER_DIGITS = {INT2: 5, INT4: 10, INT8: 19}
+FLOATS = (FLOAT4, FLOAT8)
 TIMES = (DATE, TIMESTAMP, TIMESTAMPTZ)
 
 _SPARK_NAMES = {
@@ -134,6 +135,15 @@ def failure(sqlstate: SqlState, message: str) -> Typed:
     return Typed(f"raise_error('{RAISED_IN_SQL}{sqlstate.value}:{message};')", UNKNOWN)
 
 
+def opaque(value: Typed) -> Typed:
+    """The same value, in a form about which Sail's optimizer assumes nothing."""
+    return Typed(f"nullif({value.sql}, {literal(None, value.type).sql})", value.type)
+
+
+def can_fail(sql: str) -> bool:
+    return f"raise_error('{RAISED_IN_SQL}" in sql
+
+
 def guarded(value: Typed, wrong: str, error: Typed) -> Typed:
     return Typed(f"(CASE WHEN {wrong} THEN {cast(error, value.type).sql} ELSE {value.sql} END)", value.type)
 
@@ -154,12 +164,14 @@ def decimal_of(whole: int, decimals: int) -> SqlType:
     return numeric(min(max(whole + decimals, 1), MAX_PRECISION), decimals)
 
 
-def in_calendar(value: Typed) -> Typed:
+def in_calendar(value: Typed, first_year: int = MINYEAR, last_year: int = MAXYEAR) -> Typed:
     """The cluster knows no infinite dates, and counts the years before 1 in its own way."""
-    if value.constant is not None:
+    if isinstance(value.constant, date) and first_year <= value.constant.year <= last_year:
         return value
-    first, last = (cast(literal(day, DATE), value.type).sql for day in (date.min, date.max))
-    error = failure(OUT_OF_REACH, "a date is outside the years 1 to 9999")
+    zone = UTC if value.type == TIMESTAMPTZ else None
+    ends = datetime.min.replace(year=first_year, tzinfo=zone), datetime.max.replace(year=last_year, tzinfo=zone)
+    first, last = (literal(end.date() if value.type == DATE else end, value.type).sql for end in ends)
+    error = failure(OUT_OF_REACH, f"a date is outside the years {first_year} to {last_year}")
     return guarded(value, f"{value.sql} < {first} OR {value.sql} > {last}", error)
 
 
@@ -207,7 +219,7 @@ def unified(values: Sequence[Typed]) -> list[Typed]:
 
 def comparable(value: Typed) -> Typed:
     """Sail orders floats by their bits, so -0 is below 0 and there are two NaNs."""
-    if value.type not in (FLOAT4, FLOAT8) or value.constant or value.sql.startswith("abs("):
+    if value.type not in FLOATS or value.constant or value.sql.startswith("abs("):
         return value
     zero, nan = literal(0.0, value.type).sql, literal(float("nan"), value.type).sql
     sql = f"(CASE WHEN isnan({value.sql}) THEN {nan} WHEN abs({value.sql}) = {zero} THEN {zero} ELSE {value.sql} END)"
@@ -215,5 +227,5 @@ def comparable(value: Typed) -> Typed:
 
 
 def require_keys(types: Sequence[SqlType]) -> None:
-    if FLOAT4 in types or FLOAT8 in types:
+    if any(type_ in FLOATS for type_ in types):
         raise not_sent("grouping or matching by a float")

@@ -1,0 +1,80 @@
+"""Queries that nobody chose give the local answer too. PIVOT_TEST_QUERIES=5000 makes the search a long one."""
+
+import itertools
+import os
+
+import psycopg
+import pytest
+
+import pivot.sql.functions  # noqa: F401 (it fills OVERLOADS)
+from pivot.sql.typed.registry import OVERLOADS, Kind
+from tests.support.random_queries import RandomQuery, table_statements
+from tests.support.sail import answer
+
+QUERIES = int(os.environ.get("PIVOT_TEST_QUERIES", "60"))
+BATCH = 60
+COLUMNS = {"int2": "s", "int4": "k", "int8": "b", "numeric": "n", "float4": "r", "float8": "f", "bool": "ok"}
+COLUMNS |= {"text": "x", "varchar": "v", "date": "d", "timestamp": "ts", "timestamptz": "tz"}
+COLUMNS |= dict.fromkeys(("any", "uncoerced", "anyelement", "anynonarray", "anycompatible"), "i")
+LAST_ARGUMENTS = {"s": "2::int2", "k": "2", "b": "2::int8", "n": "0.3", "f": "2::float8", "r": "2::real", "x": "'a%'"}
+
+
+@pytest.fixture(scope="module")
+def db(cluster_server):
+    with cluster_server.connect() as connection:
+        connection.execute("CREATE SCHEMA generated; SET search_path = generated")
+        for statement in table_statements():
+            connection.execute(statement)
+        yield connection
+
+
+def outcome(db, mode, query):
+    """None after an error. Of 0 and -0, which are equal, either may be the one that a query picks."""
+    try:
+        columns, rows = answer(db, mode, query.sql)
+    except psycopg.Error as error:
+        assert error.sqlstate[:2] in ("0A", "21", "22", "42", "58"), f"{error}: {query.sql}"
+        return None
+    rows = [tuple(b"0" if cell == b"-0" else cell for cell in row) for row in rows]
+    return columns, rows if query.is_ordered else sorted(rows, key=repr)
+
+
+@pytest.mark.parametrize("first", range(0, QUERIES, BATCH))
+def test_random_queries(db, first):
+    compared = 0
+    for query in map(RandomQuery, range(first, first + BATCH)):
+        db.execute(f"SET TimeZone = '{query.zone}'")
+        if (remote := outcome(db, "on", query)) and (local := outcome(db, "off", query)):
+            assert remote == local, query.sql
+            compared += 1
+    assert compared > BATCH / 3
+
+
+def calls(kind):
+    """Each overload on columns, and with a constant as its last argument."""
+    for overload in itertools.chain.from_iterable(OVERLOADS.values()):
+        columns, name = [COLUMNS.get(parameter.name) for parameter in overload.parameters], overload.name
+        if overload.kind is not kind or not columns or None in columns:
+            continue
+        constant = [*columns[:-1], LAST_ARGUMENTS.get(columns[-1], columns[-1])]
+        divides = name in ("/", "%", "mod")
+        for *first, last in [constant] if divides else [columns, constant] if columns[1:] else [columns]:
+            yield f"{name}({', '.join([*first, last])})" if name.isidentifier() else f"{''.join(first)} {name} {last}"
+
+
+def is_sent(db, item):
+    try:
+        return answer(db, "on", f"EXPLAIN SELECT {item} FROM plain")
+    except psycopg.Error:
+        return False
+
+
+@pytest.mark.parametrize(("kind", "known"), [(Kind.SCALAR, "abs(n)"), (Kind.AGGREGATE, "avg(f)")])
+def test_every_function_that_is_sent(db, kind, known):
+    """What is sent is decided on a function's definition, so a new function can be sent without anyone listing it."""
+    db.execute("SET TimeZone = 'UTC'")
+    sent = [item for item in dict.fromkeys(calls(kind)) if is_sent(db, item)]
+    assert known in sent
+    sql = f"SELECT {', '.join(sent)} FROM plain{' GROUP BY k' if kind is Kind.AGGREGATE else ''}"
+    remote, local = (sorted(answer(db, mode, sql)[1], key=repr) for mode in ("on", "off"))
+    assert remote == local
