@@ -27,9 +27,6 @@ if TYPE_CHECKING:
     from pivot.engine.session import Session
     from pivot.execution.cluster.client import Cluster
 
-# Failures that running the query locally would only repeat.
-_FINAL = (SqlState.DIVISION_BY_ZERO, SqlState.CARDINALITY_VIOLATION)
-
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -86,11 +83,12 @@ def offloaded(session: Session, job: Job) -> Outcome | None:
         first = next(rows, None)
     except PivotError as error:
         remote.close()
-        if session.control.stopped or error.sqlstate in _FINAL:
+        if session.control.stopped:
             raise
         if is_forced(session, job.plan):
             raise _refusal(error.message) if error.sqlstate is spark.OUT_OF_REACH else error from None
-        session.notify(Notice(f"running the query locally: {error.message}"))
+        # Even after a division by zero: the cluster may have computed a row that the local plan filters out first.
+        session.notify(Notice(f"running the query locally: {error.message}", detail=error.detail))
         return None
     if record := session.record:
         record.files_read += sum(len(scan.files) for scan in job.scans)

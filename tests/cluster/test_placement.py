@@ -1,41 +1,22 @@
-"""Where a query runs, and what happens when the cluster is slow, down or wrong."""
+"""Where a query runs, and which tables the cluster is given."""
 
 import json
-import signal
-import socket
+import struct
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
-import psycopg
 import pytest
+from pyroaring import BitMap64
 
 from pivot.config import load_config
 from pivot.model.errors import PivotError
-from tests.support.sail import Sail
+from tests.datastores.delta.test_other_engines import WITH_VECTORS, z85
+from tests.support.iceberg_tables import field
+from tests.support.sail import Sail, connect_with_table, where
 from tests.support.server import fails_with, rows, stopping, value, write_config
-from tests.support.services import wait_until
 
 SUM = "SELECT sum(n) FROM t"
-
-
-def connect_with_table(server, count=1000):
-    db = server.connect()
-    db.execute(f"CREATE TABLE t AS SELECT n FROM generate_series(1, {count}) n")
-    db.notices = []
-    db.add_notice_handler(lambda notice: db.notices.append(notice.message_primary))
-    return db
-
-
-def where(db, sql):
-    return rows(db, f"EXPLAIN {sql}")[0][0]
-
-
-@pytest.fixture
-def own_sail(tmp_path):
-    with stopping(Sail(tmp_path)) as running:
-        yield running
 
 
 def test_the_pruned_size_and_the_setting_decide(start_server, sail):
@@ -70,6 +51,62 @@ def test_tables_that_the_cluster_cannot_read(start_server, sail):
     assert "as a pattern" in where(patterned, SUM)
 
 
+def stays_local(db, sql, reason):
+    """Its answer, once it is shown that `on` refuses it."""
+    db.execute("SET cluster = on")
+    with fails_with("0A000", reason):
+        db.execute(sql)
+    db.execute("SET cluster = auto")
+    assert reason in where(db, sql)
+    return value(db, sql)
+
+
+def test_rows_that_are_not_in_the_files_or_not_in_the_table(start_server, sail, rest_catalog, iceberg_table, tmp_path):
+    local = {"kind": "pivot", "location": str(tmp_path / "data"), "default": True, "compact": False}
+    keys = {"datastores": {"local": local, "lake": {"kind": "iceberg", "uri": rest_catalog.uri}}}
+    keys |= {"import_directories": [str(tmp_path)], "cluster": {"uri": sail.uri, "min_scan_bytes": 1}}
+    iceberg = iceberg_table(field(1, "n", "int"))
+    iceberg.commit(data := iceberg.data({"n": [1, 2]}), iceberg.position_deletes((data, [1])))
+    server = start_server(**keys)
+    db = connect_with_table(server, 4)
+    assert stays_local(db, "SELECT sum(n) FROM lake.db.t", "not in a Pivot datastore") == 1
+    for change, total in (("INSERT INTO t VALUES (5)", 15), ("DELETE FROM t WHERE n = 1", 9)):
+        with db.transaction(force_rollback=True):
+            db.execute(change)
+            assert value(db, SUM) == total
+            db.execute("SET cluster = on")
+            with fails_with("0A000", "uncommitted"):
+                db.execute(SUM)
+
+    server.stop()
+    last = max(tmp_path.glob("data/main/t-*/_delta_log/*.json"))
+    (add,) = (action["add"] for action in map(json.loads, last.read_text().splitlines()) if "add" in action)
+    bitmap = struct.pack("<I", 1681511377) + BitMap64([1, 3]).serialize()
+    vector = {"storageType": "i", "pathOrInlineDv": z85(bitmap), "sizeInBytes": len(bitmap), "cardinality": 2}
+    actions = {"protocol": WITH_VECTORS, "remove": {"path": add["path"]}, "add": add | {"deletionVector": vector}}
+    entry = "\n".join(json.dumps({name: action}) for name, action in actions.items())
+    last.with_stem(f"{int(last.stem) + 1:020}").write_text(entry)
+    assert stays_local(start_server(**keys).connect(), SUM, "deleted rows") == 1 + 3
+
+
+def test_a_bucket_is_read_with_the_clusters_own_keys(start_server, bucket, tmp_path):
+    keys = bucket.identity("granted/", ["s3:GetObject"])
+    with stopping(Sail(tmp_path, AWS_ALLOW_HTTP="true", **bucket.environment(**keys))) as sail:
+        stores = {name: {"kind": "pivot", "location": str(bucket.location / name)} for name in ("granted", "denied")}
+        stores["granted"]["default"] = True
+        cluster = {"uri": sail.uri, "min_scan_bytes": 1}
+        db = connect_with_table(start_server(datastores=stores, secrets={"key": bucket.secret()}, cluster=cluster))
+        db.execute("CREATE TABLE parted WITH (partition_by = 'p') AS SELECT n, 'é ' || n % 2 AS p FROM t")
+        db.execute("CREATE TABLE denied.main.t AS SELECT * FROM t")
+        assert value(db, "SELECT sum(n) FROM denied.main.t") == 500_500
+        assert [notice.startswith("running the query locally: the cluster failed") for notice in db.notices] == [True]
+        db.execute("SET cluster = on")
+        assert value(db, SUM) == 500_500
+        assert rows(db, "SELECT p, sum(n) FROM parted GROUP BY p ORDER BY p") == [("é 0", 250_500), ("é 1", 250_000)]
+        with fails_with("58030", "the cluster failed"):
+            db.execute("SELECT sum(n) FROM denied.main.t")
+
+
 def test_an_odd_path_is_read_and_a_missing_file_is_an_error(start_server, sail):
     server = start_server("it's a=b é", cluster={"uri": sail.uri})
     db = connect_with_table(server)
@@ -79,44 +116,6 @@ def test_an_odd_path_is_read_and_a_missing_file_is_an_error(start_server, sail):
     Path(value(db, f"EXPLAIN (VERBOSE, FORMAT JSON) {SUM}")[0]["Scans"][0]["Files"][0]).unlink()
     with fails_with("58030", "the cluster failed"):
         db.execute(SUM)
-
-
-def test_a_silent_cluster_costs_one_timeout(start_server):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        uri = f"sc://127.0.0.1:{silent.getsockname()[1]}"
-        cluster = {"uri": uri, "min_scan_bytes": 1, "connect_timeout": "200ms"}
-        db = connect_with_table(start_server(cluster=cluster, result_cache=0))
-        assert [value(db, SUM), value(db, SUM)] == [500_500, 500_500]
-        assert db.notices == [f"running the query locally: the cluster at {uri[5:]} does not answer"]
-        assert "did not answer" in where(db, SUM)
-        db.execute("SET cluster = on")
-        with fails_with("08006"):
-            db.execute(SUM)
-
-
-def test_a_failure_after_rows_is_an_error(start_server, own_sail):
-    db = connect_with_table(start_server(cluster={"uri": own_sail.uri, "min_scan_bytes": 1}), 3000)
-    stream = db.cursor().stream("SELECT a.n, b.n FROM t a, t b", size=10_000)
-    next(stream)
-    own_sail.stop()
-    with fails_with("08006"):
-        sum(1 for _ in stream)
-
-
-@pytest.mark.parametrize("hangs", [False, True])
-def test_cancel(start_server, own_sail, hangs):
-    db = connect_with_table(start_server(cluster={"uri": own_sail.uri, "connect_timeout": "60s"}), 3000)
-    db.execute("SET cluster = on")
-    assert value(db, SUM) == 4_501_500
-    if hangs:
-        own_sail.process.send_signal(signal.SIGSTOP)
-    db.execute("SET statement_timeout = 500")
-    with pytest.raises(psycopg.errors.QueryCanceled):
-        db.execute("SELECT max(a.n * b.n % c.n) FROM t a, t b, t c")
-    own_sail.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: all(thread.name != "pivot-cluster" for thread in threading.enumerate()), "the release")
-    db.execute("RESET statement_timeout")
-    assert value(db, SUM) == 4_501_500
 
 
 def test_without_the_key(db):
@@ -133,7 +132,7 @@ def test_only_the_key_needs_the_extra(tmp_path):
         for arguments in (["open", tmp_path / "plain", "-c", "SELECT 1"], ["server", "--config", path])
     )
     assert plain.returncode == 0
-    assert "pivot-server[cluster]" in clustered.stderr
+    assert ".[cluster]" in clustered.stderr
     assert "Traceback" not in clustered.stderr
 
 

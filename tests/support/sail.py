@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import Server, stopping
+from tests.support.server import Server, rows, stopping
 from tests.support.services import free_port, wait_until
 
 _NO_TELEMETRY = {f"SAIL_TELEMETRY__EXPORT_{kind}": "false" for kind in ("TRACES", "METRICS", "LOGS")}
@@ -20,12 +20,13 @@ def is_listening(port):
 
 
 class Sail:
-    def __init__(self, folder):
+    def __init__(self, folder, **variables):
         port = free_port()
         self.uri = f"sc://127.0.0.1:{port}"
         command = [Path(sys.executable).with_name("sail"), "spark", "server", "--ip", "127.0.0.1", "--port", str(port)]
+        environment = os.environ | _NO_TELEMETRY | variables
         with (folder / "sail.log").open("w") as log:
-            self.process = subprocess.Popen(command, cwd=folder, env=os.environ | _NO_TELEMETRY, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         wait_until(lambda: is_listening(port), "Sail to listen")
 
     def stop(self):
@@ -46,6 +47,18 @@ def cluster_server(request, tmp_path_factory):
     cluster = {"uri": uri, "min_scan_bytes": 1, "connect_timeout": "60s"}
     with stopping(Server(tmp_path_factory.mktemp("clustered"), cluster=cluster, result_cache=0)) as running:
         yield running
+
+
+def connect_with_table(server, count=1000):
+    db = server.connect()
+    db.execute(f"CREATE TABLE t AS SELECT n FROM generate_series(1, {count}) n")
+    db.notices = []
+    db.add_notice_handler(lambda notice: db.notices.append(notice.message_primary))
+    return db
+
+
+def where(db, sql):
+    return rows(db, f"EXPLAIN {sql}")[0][0]
 
 
 def answer(connection, mode, sql, parameters=None):

@@ -22,6 +22,6 @@ def open_cluster(config: ClusterConfig | None) -> Cluster | None:
             SqlState.CONFIG_FILE_ERROR,
             'the "cluster" key needs the Spark Connect client, which is not installed',
             detail=str(error),
-            hint="Install it with: pip install 'pivot-server[cluster]'",
+            hint="In Pivot's checkout, run: pip install '.[cluster]'",
         ) from None
     return Cluster(config)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import queue
-import re
 import threading
 import time
 import uuid
@@ -14,23 +13,27 @@ from typing import Any
 
 import grpc
 import pyarrow as pa
+from google.rpc.error_details_pb2 import ErrorInfo  # type: ignore[import-untyped]
+from grpc_status import rpc_status  # type: ignore[import-untyped]
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.client import DefaultChannelBuilder
 
 from pivot.config.settings import ClusterConfig
+from pivot.execution.cluster.failures import explained, summary
 from pivot.execution.cluster.reads import Read
-from pivot.model.errors import RAISED_IN_SQL, PivotError, SqlState
+from pivot.model.errors import PivotError, SqlState
 
 log = logging.getLogger(__name__)
 
 _RETRY_AFTER = 30.0  # seconds for which a cluster that did not answer is left alone
-_CANCEL_DEADLINE = 5.0
+_CANCEL_DEADLINE = 60.0  # a busy cluster is slow to answer, and no client waits for this
 _POLL = 0.02
 _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.enable_http_proxy", 0),
     # A cluster that vanishes in mid-query is noticed. Spark's server allows no more frequent pings.
     ("grpc.keepalive_time_ms", 300_000),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 _SESSION_SETTINGS = {
     "spark.sql.ansi.enabled": "true",
@@ -40,37 +43,20 @@ _SESSION_SETTINGS = {
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.files.ignoreCorruptFiles": "false",
 }
-# Not after a quote or a bracket, where it would be a piece of the query that some other error cites.
-_RAISED = re.compile(rf"(?:^|[:\]] ){re.escape(RAISED_IN_SQL)}([0-9A-Z]{{5}}):([^;]*);")
-_KNOWN_ERRORS = (
-    (
-        re.compile("DIVIDE_BY_ZERO|REMAINDER_BY_ZERO|Divide by zero", re.I),
-        SqlState.DIVISION_BY_ZERO,
-        "division by zero",
-    ),
-    (
-        re.compile("overflow|OUT_OF_RANGE|out of range|too (?:large|small) to store|Can't cast value", re.I),
-        SqlState.NUMERIC_VALUE_OUT_OF_RANGE,
-        "a number is out of range on the cluster",
-    ),
-    (
-        re.compile("SCALAR_SUBQUERY_TOO_MANY_ROWS|more than one row", re.I),
-        SqlState.CARDINALITY_VIOLATION,
-        "more than one row returned by a subquery used as an expression",
-    ),
-)
 
 
 class Cluster:
     """Safe to use from any thread. Each query has a session of its own there."""
 
     def __init__(self, config: ClusterConfig) -> None:
-        builder = DefaultChannelBuilder(config.uri.get_secret_value(), _CHANNEL_OPTIONS)
+        builder = _channel_builder(config.uri.get_secret_value())
         self.address: str = builder.endpoint
         self.min_scan_bytes = config.min_scan_bytes
         self._timeout = config.connect_timeout
         self._user = proto.UserContext(user_id=builder.userId or "pivot")
         self._metadata = list(builder.metadata())
+        secrets = [builder.token, *(value for _, value in self._metadata)]
+        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
         self._channel = builder.toChannel()
         self._stub = proto.SparkConnectServiceStub(self._channel)
         self._down_until = 0.0
@@ -111,19 +97,28 @@ class Cluster:
         self.call("Config", session, self._timeout, operation=operation)
         self._down_until = 0.0
 
-    def failure(self, error: grpc.RpcError) -> PivotError:
-        text = error.details() or ""
+    def failure(self, error: grpc.RpcError, session: str) -> PivotError:
+        text = self.without_secrets(error.details() or error.code().name)
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             self._down_until = time.monotonic() + _RETRY_AFTER
-            return PivotError(SqlState.CONNECTION_FAILURE, f"the cluster at {self.address} does not answer")
-        if raised := _RAISED.search(text):
-            with suppress(ValueError):
-                return PivotError(SqlState(raised[1]), raised[2])
-        summary = text.partition("\n")[0][:300]
-        for pattern, sqlstate, message in _KNOWN_ERRORS:
-            if pattern.search(summary):
-                return PivotError(sqlstate, message)
-        return PivotError(SqlState.IO_ERROR, f"the cluster failed: {summary or error.code().name}")
+            message = f"the cluster at {self.address} does not answer"
+            return PivotError(SqlState.CONNECTION_FAILURE, message, detail=summary(text))
+        return explained([text, *map(self.without_secrets, self._causes(error, session))])
+
+    def without_secrets(self, text: str) -> str:
+        """A cluster, or a proxy before it, may quote the credentials that it refuses."""
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+    def _causes(self, error: grpc.RpcError, session: str) -> list[str]:
+        """Spark wraps what fails in a subquery or a broadcast, and tells the cause only when asked."""
+        with suppress(grpc.RpcError, ValueError):
+            status, info = rpc_status.from_call(error), ErrorInfo()
+            if status and any(detail.Unpack(info) for detail in status.details) and "errorId" in info.metadata:
+                found = self.call("FetchErrorDetails", session, self._timeout, error_id=info.metadata["errorId"])
+                return [cause.message for cause in found.errors]
+        return []
 
 
 class _Run:
@@ -151,7 +146,7 @@ class _Run:
             self._hand_over(None)
         except grpc.RpcError as error:
             if not self._abandoned.is_set():
-                self._hand_over(self._cluster.failure(error))
+                self._hand_over(self._cluster.failure(error, self._session))
         except PivotError as error:
             self._hand_over(error)
         except Exception as error:
@@ -195,12 +190,31 @@ class _Run:
         return None
 
     def _release(self) -> None:
+        if not self._streams:  # no session was opened
+            return
         # ValueError is what a channel raises once the server has closed it.
         with suppress(grpc.RpcError, ValueError):
             everything = proto.InterruptRequest.INTERRUPT_TYPE_ALL
             self._cluster.call("Interrupt", self._session, _CANCEL_DEADLINE, interrupt_type=everything)
         with suppress(grpc.RpcError, ValueError):
             self._cluster.call("ReleaseSession", self._session, _CANCEL_DEADLINE)
+
+
+def _channel_builder(uri: str) -> DefaultChannelBuilder:
+    """Refuses what would be cut short, sent in the clear, or quoted in gRPC's own errors."""
+    builder = DefaultChannelBuilder(uri, _CHANNEL_OPTIONS)
+    headers = [*builder.metadata(), ("token", builder.token or "")]
+    if "#" in uri or "?" in uri:
+        fault = "write # as %23 and ? as %3F"
+    elif any(name != name.lower() for name, _ in headers):
+        fault = "the names of its parameters must be in lower case"
+    elif not all(value.isascii() and value.isprintable() for _, value in headers):
+        fault = "the values of its parameters must be printable ASCII"
+    elif builder.getDefault("use_ssl", "false").lower() not in ("true", "false"):
+        fault = "use_ssl must be true or false"
+    else:
+        return builder
+    raise PivotError(SqlState.CONFIG_FILE_ERROR, f"cluster.uri: {fault}")
 
 
 def _view(read: Read) -> proto.Plan:
