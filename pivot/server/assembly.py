@@ -39,7 +39,8 @@ def _open_datastore(
 ) -> Datastore:
     try:
         if isinstance(settings, PivotDatastoreConfig):
-            return DeltaDatastore(name, settings.location, storage, clock, config.spill_directory)
+            late = not shell and name != config.default_datastore
+            return DeltaDatastore(name, settings.location, storage, clock, config.spill_directory, may_open_late=late)
         if isinstance(settings, SourcesDatastoreConfig):
             file = load_sources(settings.file)
             return SourcesDatastore(name, settings.file, file, settings.folder_budget, storage, clock)

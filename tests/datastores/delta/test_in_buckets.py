@@ -6,7 +6,7 @@ from contextlib import closing
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from psycopg.errors import UndefinedFile
+from psycopg.errors import IoError, UndefinedFile
 
 from pivot.datastores.delta import DeltaDatastore
 from pivot.model.catalog import WrittenFile
@@ -14,7 +14,7 @@ from pivot.model.clock import Clock
 from pivot.model.errors import PivotError
 from pivot.model.snapshot import Column, TableDefinition
 from pivot.model.types import INT8
-from pivot.storage import Location
+from pivot.storage import Location, Patience
 from tests.support.faults import Fault
 from tests.support.server import rows, value
 
@@ -84,6 +84,42 @@ def test_a_failed_upload_is_not_reported_as_a_write_in_doubt(bucket, faults, tmp
         faults.inject(Fault.REJECT, path="parquet", times=None)
         with pytest.raises(PivotError, match=r"could not write .* HTTP 503"):
             datastore.store_file(snapshot, WrittenFile(path, 1, {}, {}))
+
+
+def test_a_server_starts_without_a_bucket_that_is_down_and_opens_it_later(
+    start_server, start_on_bucket, bucket, faults, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("pivot.storage.storage.Patience", lambda: Patience(retries=0))
+    with start_on_bucket("writer").connect() as db:
+        db.execute("CREATE TABLE t AS SELECT 1 AS x")
+    faults.inject(Fault.REJECT, method=".*", times=None)
+    far, near = (
+        {"kind": "pivot", "location": str(bucket.location / "store")},
+        {"kind": "pivot", "location": str(tmp_path / "near")},
+    )
+    keys = {"secrets": {"keys": bucket.secret(endpoint=faults.endpoint)}, "datastore_refresh_interval": "1h"}
+    with pytest.raises(PivotError, match="HTTP 503"):
+        start_server("needs it", datastores={"far": far | {"default": True}, "near": near}, **keys)
+
+    with start_server(datastores={"far": far, "near": near | {"default": True}}, **keys).connect() as db:
+        db.execute("CREATE TABLE own AS SELECT 1 AS x")
+        assert rows(db, "SELECT name FROM system.tables") == [("own",)]
+        for statement in (
+            "TABLE far.main.t",
+            "DROP TABLE IF EXISTS far.t",
+            "CREATE TABLE IF NOT EXISTS far.main.t (x int)",
+            "CREATE SCHEMA far.s",
+            "DROP SCHEMA IF EXISTS far.main CASCADE",
+            "VACUUM far.t",
+            "REFRESH far",
+        ):
+            with pytest.raises(IoError, match="HTTP 503"):
+                db.execute(statement)
+        assert "HTTP 503" in value(db, "SELECT last_error FROM system.datastores WHERE name = 'far'")
+        faults.heal()
+        db.execute("REFRESH far")
+        db.execute("INSERT INTO far.t VALUES (2)")
+        assert rows(db, "TABLE far.t ORDER BY x") == [(1,), (2,)]
 
 
 def test_opening_a_table_lists_its_log_from_the_checkpoint_on(open_lake, bucket, faults):
