@@ -29,6 +29,7 @@ _WITHOUT_A_FILE = {
     "metastore": {"kind": "file", "path": "./pivot-data/metastore.yaml"},
 }
 _SECRET_KEYS = ("secret_access_key", "session_token", "token", "credential", "verifier")
+_SECRET_IN_URI = re.compile(r";[\w-]*(?:token|key|secret|authorization)=[^;]")  # a cluster's, or a header for it
 
 # The document that defines each entry, by the entry's map and name.
 Origins = Mapping[tuple[str, str], Document]
@@ -199,6 +200,6 @@ def _holds_secret(values: Mapping[str, Any]) -> bool:
         if isinstance(value, dict) and _holds_secret(value):
             return True
         written = ENVIRONMENT_REFERENCE.sub("", value) if isinstance(value, str) else ""
-        if (key in _SECRET_KEYS and written.strip(":")) or (key == "uri" and re.search(r";token=[^;]", written)):
+        if (key in _SECRET_KEYS and written.strip(":")) or (key == "uri" and _SECRET_IN_URI.search(written)):
             return True
     return False

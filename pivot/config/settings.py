@@ -32,7 +32,9 @@ DEFAULT_POLL_INTERVAL = 10.0
 MINIMUM_MEMORY = "16m"  # DuckDB cannot scan a Parquet file in less
 _RESERVED_NAMES = ("system", "pg_catalog", "information_schema", "pg_temp")
 _VERIFIER = re.compile(r"SCRAM-SHA-256\$[1-9][0-9]{0,8}:[A-Za-z0-9+/]+=*\$[A-Za-z0-9+/]{43}=:[A-Za-z0-9+/]{43}=")
-_CLUSTER_URI = re.compile(r"sc://(?:[\w.-]+|\[[0-9a-f:]+\])(?::(?P<port>\d{1,5}))?(?:/(?:;\w+=[^;=\s]+)*)?", re.ASCII)
+_CLUSTER_URI = re.compile(
+    r"sc://(?:[\w.-]+|\[[0-9a-f:]+\])(?::(?P<port>\d{1,5}))?(?:/(?:;[\w-]+=[^;=\s]+)*)?", re.ASCII
+)
 
 
 def _sql_name(name: str) -> str:

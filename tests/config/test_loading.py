@@ -260,13 +260,14 @@ def test_a_user_who_would_make_the_file_too_large_to_read_is_refused():
     assert path.read_text() == nearly_full
 
 
-def test_a_clusters_token_is_a_secret(monkeypatch):
+@pytest.mark.parametrize("name", ["token", "x-api-key"])
+def test_a_clusters_token_is_a_secret(monkeypatch, name):
     monkeypatch.setenv("TOKEN", "hunter2")
-    written = load(LOCAL + "cluster: {uri: 'sc://spark/;token=hunter2'}", mode=0o644)
-    referred = load(LOCAL + "cluster: {uri: 'sc://spark/;token=${TOKEN};use_ssl=true'}", mode=0o644)
+    written = load(LOCAL + f"cluster:\n  uri: sc://spark/;{name}=hunter2", mode=0o644)
+    referred = load(LOCAL + f"cluster:\n  uri: sc://spark/;{name}=${{TOKEN}};use_ssl=true", mode=0o644)
     assert "holds secrets" in written.warnings[0]
     assert referred.warnings == ()
-    assert referred.cluster.uri.get_secret_value() == "sc://spark/;token=hunter2;use_ssl=true"
+    assert referred.cluster.uri.get_secret_value() == f"sc://spark/;{name}=hunter2;use_ssl=true"
 
 
 def test_bind_from_the_command_line():
