@@ -120,7 +120,6 @@ class IcebergDatastore:
         self.name = name
         uri = urlsplit(str(config.uri))
         self.location = f"{uri.scheme}://{uri.netloc.rpartition('@')[2]}{uri.path}"
-        self.last_error: PivotError | None = None  # of the last refresh
         self._clock = clock
         self._properties = _client_properties(config, secret)
         folders = [Location.parse(str(folder)).resolved() for folder in import_directories or ()]
@@ -139,10 +138,6 @@ class IcebergDatastore:
             try:
                 with prefixed(f'cannot refresh Iceberg datastore "{self.name}"'):
                     self._refresh(pool)
-                self.last_error = None
-            except PivotError as error:
-                self.last_error = error
-                raise
             finally:
                 self._state = self._state or _State(self, Catalog(), {})
 
@@ -166,7 +161,7 @@ class IcebergDatastore:
 
     def _listed(self) -> _State:
         if self._state is None:
-            with self._refreshing, suppress(PivotError):  # it is in last_error, and the catalog is empty for now
+            with self._refreshing, suppress(PivotError):  # the catalog is empty until a refresh works, or says why not
                 if self._state is None:
                     self.refresh()
         assert self._state

@@ -123,7 +123,7 @@ def test_the_last_tables_keep_serving_through_an_outage(rest_catalog, table, whe
     assert lake.rows() == [(1,)]
     rest_catalog.fault = lambda path: None
     lake.datastore.refresh()
-    assert (lake.rows(), lake.datastore.last_error) == ([(1,), (2,)], None)
+    assert lake.rows() == [(1,), (2,)]
 
 
 def test_tables_not_yet_loaded_do_not_each_wait_for_a_catalog_that_is_down(rest_catalog, table):
@@ -148,7 +148,8 @@ def test_a_brief_fault_is_retried(rest_catalog, table, lake):
 def test_a_catalog_that_is_down_at_first_is_empty_until_it_answers(rest_catalog, table, lake):
     rest_catalog.fault = lambda path: 503
     assert lake.datastore.state().catalog.relations == {}
-    assert "answered 503" in lake.datastore.last_error.message
+    with pytest.raises(PivotError, match="answered 503"):
+        lake.datastore.refresh()
     rest_catalog.fault = lambda path: None
     lake.datastore.refresh()
     assert lake.rows() == [(1,)]
