@@ -171,7 +171,7 @@ class RandomQuery:
         return self._draw.random() < share
 
     def _kind(self):
-        return self._draw.choice(("int", "int", "int", "text", "numeric", *_KINDS))
+        return self._draw.choice(("int", "int", "int", "int", "text", "text", "numeric", "bool", *_KINDS))
 
     def _kinds(self, *first):
         return [*first, *(self._kind() for _ in range(self._draw.randint(1, 2)))]
@@ -209,6 +209,11 @@ class RandomQuery:
             if self._chance(0.6) and not nesting:
                 return link
             return f"{link} {self._chosen('[AND|AND|OR]')} {self._value('bool', scope + outer, 1, nesting)}"
+        if nesting and self._chance(0.4):
+            test = self._subquery("bool", scope, nesting - 1)
+            return test + (
+                f" {self._chosen('[AND|AND|OR]')} {self._value('bool', scope, 1, nesting)}" * self._chance(0.5)
+            )
         return self._value("bool", scope + (outer if self._chance(0.3) else []), self._draw.randint(1, 2), nesting)
 
     def _subquery(self, kind, scope, nesting):
@@ -216,7 +221,7 @@ class RandomQuery:
         if kind == "bool" and self._chance(0.9):
             if self._chance(0.4):
                 return f"({self._chosen('[|NOT ]')}EXISTS ({self._query(['int'], outer, nesting)}))"
-            member, test = self._kind(), self._chosen("[IN|IN|IN|NOT IN|NOT IN|NOT IN|= ANY|<> ALL|> ALL]")
+            member, test = self._kind(), self._chosen("[IN|IN|IN|IN|NOT IN|NOT IN|NOT IN|= ANY|<> ALL]")
             return f"({self._simple(member, scope)} {test} ({self._query([member], outer, nesting)}))"
         if self._chance(0.25):
             outer = outer if self._chance(0.2) else []
@@ -259,9 +264,9 @@ class RandomQuery:
         alias = f"t{next(self._numbers)}"
         if self._named and self._chance(0.5):
             kinds, sql = self._named[0], "shared"
-        elif nesting and self._chance(0.35):
+        elif self._chance(0.4 if nesting else 0.08):
             kinds = self._kinds("int")
-            sql = f"({self._query(kinds, [], nesting - 1)})"
+            sql = f"({self._query(kinds, [], max(nesting - 1, 0))})"
         else:
             # Few columns, so that conditions often meet on one.
             scope = [(f"{alias}.{self._draw.choice(_KINDS[kind])}", kind) for kind in ("int", *_KINDS)]

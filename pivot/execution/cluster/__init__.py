@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING
 
 from pivot.model.errors import PivotError, SqlState
@@ -16,7 +17,8 @@ def open_cluster(config: ClusterConfig | None) -> Cluster | None:
     if config is None:
         return None
     try:
-        from pivot.execution.cluster.client import Cluster
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # PySpark's, about pandas, unused here
+            from pivot.execution.cluster.client import Cluster
     except ImportError as error:
         raise PivotError(
             SqlState.CONFIG_FILE_ERROR,

@@ -22,6 +22,7 @@ from pivot.sql.spark.values import (
     is_exact,
     literal,
     not_sent,
+    opaque,
     require_keys,
     scale,
     whole_digits,
@@ -62,11 +63,10 @@ def aggregate(scalar: Scalars, node: exp.Expr, over: str = "", *, slides: bool =
     if isinstance(node, exp.Count):
         return Typed(call("count", value.sql), INT8)
     if isinstance(node, exp.Min | exp.Max):
-        return (
-            _extreme_float(node.key, value, call)
-            if value.type in FLOATS
-            else Typed(call(node.key, value.sql), value.type)
-        )
+        if value.type in FLOATS:
+            return _extreme_float(node.key, value, call)
+        extreme = Typed(call(node.key, value.sql), value.type)
+        return opaque(extreme) if over else extreme  # Sail takes a running one for sorted, though it starts with NULLs
     if isinstance(node, exp.Sum) and is_exact(value.type):
         return _exact_sum(value, call)
     if slides:  # Sail subtracts the rows that leave, so one NaN or huge value spoils every later sum

@@ -52,7 +52,7 @@ def _divisor(dividend: Typed, divisor: Typed) -> str:
         f"{dividend.sql} IS NOT NULL",
         failure(SqlState.DIVISION_BY_ZERO, "division by zero"),
     )
-    return f"(CASE WHEN {is_zero} THEN {when_zero.sql} ELSE {divisor.sql} END)"
+    return guarded(divisor, is_zero, when_zero).sql
 
 
 def _on_floats(operator: str, left: Typed, right: Typed) -> Typed:

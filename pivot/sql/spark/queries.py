@@ -13,7 +13,7 @@ from sqlglot.errors import SqlglotError
 from pivot.model.types import BOOL, INT4, UNKNOWN, SqlType
 from pivot.sql.plan import Plan
 from pivot.sql.spark.scalars import Evaluate, Scalars
-from pivot.sql.spark.trees import is_grand_total, only
+from pivot.sql.spark.trees import column_names, conjuncts, is_grand_total, only, outer_columns
 from pivot.sql.spark.values import Typed, can_fail, cast, common_type, not_sent, require_keys, scale, spark_type
 
 _MOST_ROWS = 2**30  # Spark adds LIMIT and OFFSET in 32 bits
@@ -35,9 +35,18 @@ def translate(plan: Plan, inputs: Sequence[Input], evaluate: Evaluate, *, in_utc
     names = [f"input{number}" for number in range(len(inputs))]
     try:
         tree = sqlglot.parse_one(plan.sql(names), "duckdb")
-        return _Translator(dict(zip(names, inputs, strict=True)), evaluate, in_utc).query(tree)[0]
+        sql, _ = _Translator(dict(zip(names, inputs, strict=True)), evaluate, in_utc).query(tree)
     except (SqlglotError, RecursionError):
         raise not_sent("a query of this form") from None
+    # Sail gives such a join's result empty batches, on which every check fails.
+    if can_fail(sql) and any(join.side and not _has_key(join) for join in tree.find_all(exp.Join)):
+        raise not_sent("an outer join on no equal columns, in a query that divides or computes with dates,")
+    return sql
+
+
+def _has_key(join: exp.Join) -> bool:
+    tests = conjuncts(join.args.get("on") or exp.true())
+    return any(isinstance(test, exp.EQ) and column_names(test.left) and column_names(test.right) for test in tests)
 
 
 def _written(sql: str) -> exp.Expr:
@@ -182,6 +191,8 @@ class _Translator:
             only(node, "this", "joins")
             return f"({self._joined(inner, inner, available)})"
         if isinstance(node, exp.Subquery):
+            if any(column.name in available for column in outer_columns(inner)):
+                raise not_sent("LATERAL")
             sql, outputs = self._query(inner)
             sql, names, types = f"({sql})", names or list(outputs), list(outputs.values())
         elif node.name in self._inputs:

@@ -124,7 +124,7 @@ class Scalars:
                 test = f"{'NOT ' if node.args.get('negate') else ''}{node.expression.sql()}"
                 return Typed(f"({self(node.this).sql} IS {test})", BOOL)
             case exp.NullSafeEQ():
-                return Typed(f"({' <=> '.join(self._compared([node.this, node.expression]))})", BOOL)
+                return self._not_distinct(node)
             case exp.In():
                 return self._in(node)
             case exp.Case():
@@ -199,6 +199,12 @@ class Scalars:
         if not only_filters(node):  # Sail merges tests of one value as if it were never NULL
             parts = list(map(opaque, parts))
         return Typed(f"({f' {node.key.upper()} '.join(part.sql for part in parts)})", BOOL)
+
+    def _not_distinct(self, node: exp.NullSafeEQ) -> Typed:
+        """Sail gives all the keys of neighbouring joins one rule for NULL, so this must never become a key."""
+        if only_filters(node) and column_names(node.this) and column_names(node.expression):
+            raise not_sent("matching columns by IS NOT DISTINCT FROM")
+        return opaque(Typed(f"({' <=> '.join(self._compared([node.this, node.expression]))})", BOOL))
 
     def _cast(self, value: Typed, target: SqlType) -> Typed:
         if value.type != target and TIMESTAMPTZ in (value.type, target) and value is not NULL:

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from pivot.sql.spark.trees import AGGREGATES, above, column_names, has_only, is_grand_total, only_filters, outer_columns
+from pivot.sql.spark.trees import (
+    AGGREGATES,
+    above,
+    column_names,
+    conjuncts,
+    has_only,
+    is_grand_total,
+    only_filters,
+    outer_columns,
+)
 from pivot.sql.spark.values import not_sent
 
 _NOT_WHEN_CORRELATED = (exp.Order, exp.Limit, exp.Offset, exp.Group, exp.Window, exp.SetOperation)
@@ -20,7 +29,7 @@ def scalar(subquery: exp.Subquery) -> exp.Expr:
     query = _flattened(subquery.unnest())
     if outer := {column.name for column in outer_columns(query)}:
         _require_correlated_in_where(query)
-        links = [part for part in _conjuncts(query.args["where"].this) if column_names(part) & outer]
+        links = [part for part in conjuncts(query.args["where"].this) if column_names(part) & outer]
         if not is_grand_total(query) or not all(_is_key(link, outer) for link in links):
             raise not_sent("a correlated subquery for a value, other than an aggregate over equal keys,")
     return query
@@ -59,18 +68,12 @@ def _require_correlated_in_where(query: exp.Expr) -> None:
         raise not_sent("a subquery that is correlated elsewhere than in its own WHERE")
 
 
-def _conjuncts(condition: exp.Expr) -> list[exp.Expr]:
-    condition = condition.unnest()
-    if isinstance(condition, exp.And):
-        return [conjunct for part in condition.flatten() for conjunct in _conjuncts(part)]
-    return [condition]
-
-
 def _is_key(link: exp.Expr, outer: set[str]) -> bool:
+    """Whether it equates one column of the subquery with one from outside."""
     if not isinstance(link, exp.EQ):
         return False
-    sides = [column_names(link.this), column_names(link.expression)]
-    return all(sides) and any(first <= outer and not second & outer for first, second in (sides, sides[::-1]))
+    sides = [[column.name in outer for column in side.find_all(exp.Column)] for side in (link.this, link.expression)]
+    return sorted(sides) == [[False], [True]]
 
 
 def _flattened(outer: exp.Expr) -> exp.Expr:

@@ -40,6 +40,13 @@ def only_filters(condition: exp.Expr) -> bool:
     return isinstance(above(condition, exp.Paren, exp.And, exp.Or), exp.Where | exp.Join)
 
 
+def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+    condition = condition.unnest()
+    if isinstance(condition, exp.And):
+        return [conjunct for part in condition.flatten() for conjunct in conjuncts(part)]
+    return [condition]
+
+
 def column_names(node: exp.Expr) -> set[str]:
     return {column.name for column in node.find_all(exp.Column)}
 
