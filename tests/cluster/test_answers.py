@@ -149,6 +149,8 @@ KEPT_LOCAL = [
     ("SELECT count(*) FROM u a JOIN u b ON a.k IS NOT DISTINCT FROM b.k WHERE a.v = b.v", "NOT DISTINCT"),
     ("SELECT id, v FROM t, LATERAL (SELECT v FROM u WHERE k = id) own ORDER BY 1, 2", "LATERAL"),
     ("SELECT k / nullif(id, 0) FROM u FULL JOIN t ON k > id + 7 ORDER BY 1", "no equal columns"),
+    ("SELECT count(*) OVER (PARTITION BY ok ORDER BY id ROWS 2 PRECEDING) FROM t ORDER BY 1", "moving frame"),
+    ("SELECT id FROM (SELECT id FROM t ORDER BY id DESC OFFSET 2) rest ORDER BY 1", "OFFSET without LIMIT"),
     ("SELECT FROM t", "no columns"),
     ("SELECT upper(x) FROM t", "an expression that needs"),
     ("SELECT n::text FROM t", "not sent"),

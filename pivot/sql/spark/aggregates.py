@@ -61,6 +61,8 @@ def aggregate(scalar: Scalars, node: exp.Expr, over: str = "", *, slides: bool =
         return f"{function}({'DISTINCT ' if distinct else ''}{sql}){over}"
 
     if isinstance(node, exp.Count):
+        if slides:  # Sail takes such counts to be in order, and skips a later sort
+            raise not_sent("a count or average over a moving frame")
         return Typed(call("count", value.sql), INT8)
     if isinstance(node, exp.Min | exp.Max):
         if value.type in FLOATS:

@@ -132,6 +132,8 @@ class _Translator:
         return select
 
     def _cut(self, node: exp.Select, select: exp.Select) -> None:
+        if node.parent and node.args.get("offset") and not node.args.get("limit"):  # Sail can drop the sort before it
+            raise not_sent("OFFSET without LIMIT in a subquery")
         if is_grand_total(node) and isinstance(node.parent, exp.Subquery) and node.parent.arg_key == "this":
             # Sail would move an outer condition below the aggregate, which then gives its row all the same.
             select.set("limit", exp.Limit(expression=exp.Literal.number(1)))
