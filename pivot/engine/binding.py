@@ -40,6 +40,7 @@ class BoundQuery:
     tables: dict[str, object] = field(default_factory=dict)  # to register on the cursor that runs it
     scans: list[TableScan] = field(default_factory=list)
     heavy_bytes: int = 0  # about how much it reads that may have to be sorted, joined or grouped
+    likely_in_memory: bool = True  # of every file that it opens
     reads_files: bool = False
     keep_alive: list[object] = field(default_factory=list)
 
@@ -109,6 +110,7 @@ def _scan_table(session: Session, query: BoundQuery, scan: Scan, snapshot: Snaps
         source = engine.scanner.scan(snapshot, files, scan.columns, scan.row_identity, session.time_zone)
         described = "Parquet"
     query.tables.update(source.tables)
+    query.likely_in_memory &= source.likely_in_memory
     query.heavy_bytes += weight(scan, snapshot, files)
     query.scans.append(TableScan(scan.relation.name, snapshot, files, described))
     return source.sql
@@ -117,7 +119,7 @@ def _scan_table(session: Session, query: BoundQuery, scan: Scan, snapshot: Snaps
 def _scan_other(session: Session, query: BoundQuery, scan: Scan, values: Sequence[Value]) -> str:
     source = scan.relation.source
     if isinstance(source, Files):
-        query.reads_files = True
+        query.reads_files, query.likely_in_memory = True, False
         for notice in source.opened.notices:
             session.notify(notice)
         return source.opened.sql(scan.columns)

@@ -27,6 +27,7 @@ class Lease:
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self.cursor = cursor
         self.time_zone = "UTC"
+        self.prefetch = True
         self.reusable = True  # False once it holds a table or an unfinished result
 
     def register(self, tables: Mapping[str, object]) -> None:
@@ -92,7 +93,7 @@ class Control:
             percent = self._working[-1].query_progress() if self._working else -1
         return percent / 100 if percent >= 0 else None
 
-    def lease(self, time_zone: str) -> Lease:
+    def lease(self, time_zone: str, *, prefetch: bool = True) -> Lease:
         lease, self._spare = self._spare, None
         if lease is None:
             lease = Lease(self._database.cursor())
@@ -102,6 +103,10 @@ class Control:
             with self.working(lease) as cursor:
                 cursor.execute(f"SET SESSION TimeZone = {quote_text(_duckdb_zone(time_zone))}")
             lease.time_zone = time_zone
+        if lease.prefetch != prefetch:
+            with self.working(lease) as cursor:
+                cursor.execute(f"SET SESSION disable_parquet_prefetching = {not prefetch}")
+            lease.prefetch = prefetch
         return lease
 
     def release(self, lease: Lease) -> None:

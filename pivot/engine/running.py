@@ -54,7 +54,9 @@ def all_rows(session: Session, query: BoundQuery) -> pa.Table:
 def stream(session: Session, query: BoundQuery, tag: str = "SELECT {}") -> Outcome:
     """Runs up to the first rows at once. Sorts and joins are built by then, so a slow reader holds no slot."""
     control = session.control
-    lease = control.lease(session.time_zone)
+    # Prefetching saves up to a third on files that come from a disk, and costs a tenth on those that the system holds.
+    held = query.likely_in_memory and 0 < query.heavy_bytes <= session.engine.config.memory_bytes
+    lease = control.lease(session.time_zone, prefetch=not held)
     try:
         with admitted(session, query), control.working(lease) as cursor:
             lease.register(query.tables)

@@ -20,7 +20,13 @@ from pivot.storage.scratch import ScratchDirectory
 
 # A fifth of `memory`, up to this, is kept from DuckDB for what it does not count: its allocator's slack, and Arrow.
 _MOST_HELD_BACK = 1 << 30
-_SET_PER_CURSOR = ["TimeZone", "enable_progress_bar", "enable_progress_bar_print", "operator_memory_limit"]
+_SET_PER_CURSOR = [
+    "TimeZone",
+    "enable_progress_bar",
+    "enable_progress_bar_print",
+    "operator_memory_limit",
+    "disable_parquet_prefetching",
+]
 
 
 class Database:

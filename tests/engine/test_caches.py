@@ -12,6 +12,7 @@ import pytest
 from deltalake import convert_to_deltalake
 
 from pivot.engine import running
+from pivot.execution.streaming import arrow_stream
 from tests.support.compare import outcome
 from tests.support.server import fails_with, rows, value
 from tests.support.services import wait_until
@@ -228,3 +229,21 @@ def test_a_cached_result_comes_in_the_form_and_the_pieces_asked_for(db, server, 
         await connection.close()
 
     asyncio.run(in_pieces())
+
+
+def test_only_local_files_scanned_again_are_not_prefetched(start_server, bucket, tmp_path, monkeypatch):
+    setting, seen = "SELECT current_setting('disable_parquet_prefetching')", []
+
+    def noting(cursor, *query):
+        seen.append(cursor.execute(setting).fetchall()[0][0])
+        return arrow_stream(cursor, *query)
+
+    near = {"kind": "pivot", "location": str(tmp_path / "near"), "default": True}
+    datastores = {"near": near, "far": {"kind": "pivot", "location": str(bucket.location)}}
+    with start_server(datastores=datastores, secrets={"key": bucket.secret()}, result_cache=0).connect() as db:
+        for name in datastores:
+            db.execute(f"CREATE TABLE {name}.main.t AS SELECT 1 AS x")
+        monkeypatch.setattr(running, "arrow_stream", noting)
+        for name in ("near", "near", "far", "far"):
+            assert value(db, f"SELECT sum(x) FROM {name}.main.t") == 1
+    assert seen == [False, True, False, False]

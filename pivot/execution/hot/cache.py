@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -96,9 +96,9 @@ class HotCache:
         if not used:
             return None
         if not rest:
-            return HotScan(Source(f"({' UNION ALL '.join(selects)})"), tuple(used), 0)
+            return HotScan(Source(f"({' UNION ALL '.join(selects)})", likely_in_memory=True), tuple(used), 0)
         tail = self._scanner.scan(snapshot, rest, names, False, time_zone)
-        return HotScan(Source(f"({' UNION ALL '.join([*selects, tail.sql])})", tail.tables), tuple(used), len(rest))
+        return HotScan(replace(tail, sql=f"({' UNION ALL '.join([*selects, tail.sql])})"), tuple(used), len(rest))
 
     def warm(
         self, snapshot: Snapshot, cursor: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]

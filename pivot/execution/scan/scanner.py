@@ -10,7 +10,7 @@ import itertools
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -42,6 +42,7 @@ _FILE, _ROW = quote_identifier(FILE_COLUMN), quote_identifier(ROW_COLUMN)
 class Source:
     sql: str  # in parentheses; its columns are c0, c1, …, then FILE_COLUMN and ROW_COLUMN if asked for
     tables: Mapping[str, pa.Table] = field(default_factory=dict)  # to register, by name, on the cursor that runs it
+    likely_in_memory: bool = False  # it opens only local files that were scanned like this before
 
 
 class _Branch(NamedTuple):
@@ -83,8 +84,9 @@ class Scanner:
         builder = _Builder(snapshot, self._storage, self._footers, self._positions, in_utc)
         source = builder.source(indexes, [by_name[name] for name in columns], row_identity)
         if not source.tables and len(source.sql) <= _CACHED_CHARACTERS:
+            local = all(snapshot.files[index].path.startswith("/") for index in indexes)
             with self._lock:
-                cache[key] = source
+                cache[key] = replace(source, likely_in_memory=local)
         return source
 
 
