@@ -29,7 +29,7 @@ def test_every_workload_gets_right_answers_at_a_small_scale(tmp_path, postgres, 
 
     outcomes = report.load(tmp_path)
     assert [name for name, outcome in outcomes.items() if outcome.figures] == list(WORKLOADS)
-    assert "| Point lookup, 4 files, from Parquet |" in (tmp_path / "performance.md").read_text()
+    assert "| Point lookup, 4 files, 1 key a turn |" in (tmp_path / "performance.md").read_text()
     assert "Point lookup, 4 files" in (tmp_path / "performance.svg").read_text()
 
 
