@@ -160,6 +160,8 @@ def main() -> NoReturn:
 
 def _run() -> int:
     _replace_closed_streams()
+    # A plugin would be shown every secret in the configuration, and looking for them slows start-up.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Data is UTF-8 whatever the locale says, and what is piped on must not depend on the locale.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -8,6 +8,8 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pivot.config import Config, PivotDatastoreConfig
 from pivot.datastores.sources import SourcesDatastore
@@ -23,7 +25,6 @@ from pivot.engine.users import Users
 from pivot.engine.watchdog import Watchdog
 from pivot.execution.cluster import open_cluster
 from pivot.execution.database import Database
-from pivot.execution.files import FileReader
 from pivot.execution.hot import HotCache
 from pivot.execution.scan import Scanner
 from pivot.execution.turns import WriteTurns
@@ -33,6 +34,9 @@ from pivot.model.clock import Clock
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.lru import CacheUsage
 from pivot.storage import Location, Storage
+
+if TYPE_CHECKING:
+    from pivot.execution.files.reader import FileReader
 
 _DEFAULT_DATABASE_ALIASES = ("pivot", "postgres")
 
@@ -59,7 +63,6 @@ class Engine:
         self.cluster = open_cluster(config.cluster)
         self.users = Users(config)
         self.scanner = Scanner(storage)
-        self.files = FileReader(database, storage, None if is_shell else config.import_directories)
         self.results = ResultCache(config.result_cache_bytes)
         self.turns = WriteTurns()
         self.plans = PlanCache()
@@ -75,6 +78,12 @@ class Engine:
         install_session_functions(self)
         self.hot = HotCache(database, self.scanner, config.hot_cache_bytes, self._dropped_tables)
         self._watchdog = Watchdog(self.sessions)
+
+    @cached_property
+    def files(self) -> FileReader:
+        from pivot.execution.files.reader import FileReader  # many servers never read a user's file
+
+        return FileReader(self.database, self.storage, None if self.is_shell else self.config.import_directories)
 
     def connect(self, user: str, database: str | None = None, parameters: Mapping[str, str] | None = None) -> Session:
         """The caller has established who the user is. `parameters` are settings."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pivot.config import PivotDatastoreConfig
 from pivot.engine import parameters
-from pivot.engine.binding import TableScan, evaluator_for, snapshot_of, under_present_names
+from pivot.engine.binding import TableScan, count_files, evaluator_for, snapshot_of, under_present_names
 from pivot.engine.names import Table
 from pivot.engine.resolver import Files
 from pivot.engine.results import Outcome
@@ -90,9 +90,8 @@ def offloaded(session: Session, job: Job) -> Outcome | None:
         # Even after a division by zero: the cluster may have computed a row that the local plan filters out first.
         session.notify(Notice(f"running the query locally: {error.message}", detail=error.detail))
         return None
-    if record := session.record:
-        record.files_read += sum(len(scan.files) for scan in job.scans)
-        record.files_skipped += sum(len(scan.snapshot.files) - len(scan.files) for scan in job.scans)
+    for scan in job.scans:
+        count_files(session, scan.snapshot, scan.files)
 
     def batches() -> Iterator[pa.RecordBatch]:
         if first is not None:

@@ -10,7 +10,6 @@ from pivot.engine.built_in import built_in_functions
 from pivot.engine.names import Found, Table, dotted
 from pivot.engine.temporary import TEMP_SCHEMA
 from pivot.engine.time_travel import moment_of
-from pivot.execution.files import FileSource
 from pivot.model.catalog import Datastore, ViewEntry, ViewSource
 from pivot.model.errors import PivotError, SqlState
 from pivot.model.names import Name, TableName
@@ -20,6 +19,7 @@ from pivot.sql.plan import FileCall, Lookup, Relation, TimeTravel, ViewBody
 
 if TYPE_CHECKING:
     from pivot.engine.session import Session
+    from pivot.execution.files.source import FileSource
 
 
 @dataclass(frozen=True, eq=False)

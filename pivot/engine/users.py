@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from pydantic import SecretStr
-from scramp import ScramException, ScramMechanism
 
 from pivot.config.metastore import save_user
 from pivot.config.settings import DEFAULT_USER, AuthConfig, Config, UserConfig
@@ -61,6 +60,8 @@ class Verifier(NamedTuple):
 
 
 def make_verifier(password: str) -> str:
+    from scramp import ScramException, ScramMechanism  # slow to import
+
     if not password:
         raise PivotError(SqlState.INVALID_PARAMETER_VALUE, "a password cannot be empty")
     try:

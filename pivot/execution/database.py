@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Any
@@ -41,18 +42,20 @@ class Database:
         """With `allowed_directories`, DuckDB can open no other local file, and its settings are locked."""
         self._scratch = _claim_scratch(spill_directory or Path(tempfile.gettempdir()))
         self.scratch_directory = self._scratch.path
-        self._connection = duckdb.connect(
-            config={
-                "memory_limit": f"{memory - min(memory // 5, _MOST_HELD_BACK)}B",
-                "threads": workers,
-                "temp_directory": str(self.scratch_directory / "spill"),
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "allow_community_extensions": False,
-                "python_enable_replacements": False,
-            }
-        )
-        for filesystem in storage.filesystems() if storage else ():
+        settings: dict[str, Any] = {
+            "memory_limit": f"{memory - min(memory // 5, _MOST_HELD_BACK)}B",
+            "threads": workers,
+            "temp_directory": str(self.scratch_directory / "spill"),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "python_enable_replacements": False,
+        }
+        with ThreadPoolExecutor(1) as pool:  # DuckDB starts while fsspec is imported
+            connecting = pool.submit(duckdb.connect, config=settings)
+            filesystems = storage.filesystems() if storage else ()
+        self._connection = connecting.result()
+        for filesystem in filesystems:
             self._connection.register_filesystem(filesystem)
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
         runtime.install(self._connection)

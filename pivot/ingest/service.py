@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import threading
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from pivot.engine import Engine
 from pivot.ingest.failures import described, log
 from pivot.ingest.files import Digests
 from pivot.ingest.ledger import HOUR, Ledger
-from pivot.ingest.queues import QueueReader
 from pivot.ingest.registry import Registry, StoredRule, state_folder
-from pivot.ingest.runs import Watched
 from pivot.ingest.volumes import Volumes
-from pivot.ingest.watcher import Watcher
 from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Location
+
+if TYPE_CHECKING:  # a server with no rules starts sooner without them
+    from pivot.ingest.queues import QueueReader
+    from pivot.ingest.runs import Watched
+    from pivot.ingest.watcher import Watcher
 
 _HANDOVER_SECONDS = 0.05  # between looks at a watcher that is ending
 
@@ -60,6 +63,8 @@ class Ingest:
 
     def watched(self, rule: StoredRule) -> Watched:
         """Raises if the rule's volumes are not declared on this server."""
+        from pivot.ingest.runs import Watched
+
         place = self.volumes.place(rule.shown.spec, rule.shown.outputs)
         digests = Digests(self.registry.digest_key(), place.volume.location)
         return Watched(self.engine, rule.name, rule.id, rule.shown, place, self.ledger(rule), digests)
@@ -115,6 +120,8 @@ class Ingest:
                 if not watcher.is_alive:
                     del self.watchers[rule_id]
         for rule_id in wanted.keys() - self.watchers.keys():
+            from pivot.ingest.watcher import Watcher
+
             self.watchers[rule_id] = watcher = Watcher(self.watched(wanted[rule_id]))
             watcher.start()
         self._follow_queues()
@@ -138,4 +145,6 @@ class Ingest:
         for url in self.queues.keys() - wanted.keys():
             self.queues.pop(url).stop()
         for url in wanted.keys() - self.queues.keys():
+            from pivot.ingest.queues import QueueReader
+
             self.queues[url] = QueueReader(url, wanted[url].location, self.engine.storage, self.hear)

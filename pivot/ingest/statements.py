@@ -10,7 +10,6 @@ from pivot.config.units import parse_size
 from pivot.engine.handlers.registry import Call, handles
 from pivot.engine.results import Outcome, listed
 from pivot.engine.session import Session
-from pivot.ingest.dry_run import dry_run
 from pivot.ingest.files import require_no_link
 from pivot.ingest.registry import MAX_RULES, Proposal, change_of, undefined_rule
 from pivot.ingest.rules import inner_path, parse_rule
@@ -82,6 +81,8 @@ def try_rule(call: Call[st.TestStorageRule]) -> Outcome:
     session, statement = call.session, call.statement
     if (rule := visible_rules(session).get(statement.name)) is None:
         raise undefined_rule(statement.name)
+    from pivot.ingest.dry_run import dry_run  # it brings in every reader of files
+
     return listed("TEST", _STEPS, dry_run(session.engine, rule, _file_path(statement.path), parse_size(statement.size)))
 
 

@@ -6,8 +6,6 @@ import logging
 import re
 from typing import Any
 
-from scramp import ScramException, ScramMechanism
-
 from pivot.engine.users import SCRAM, Users
 from pivot.model.errors import PivotError, SqlState
 from pivot.values.codec import decode_utf8
@@ -71,6 +69,8 @@ def authenticate(transport: Transport, users: Users, name: str, host: str, tls: 
     """Whoever is not trusted is asked for a password, even if none could succeed. Only the log says which it was."""
     if users.trusts(name, host):
         return
+    from scramp import ScramException  # slow to import
+
     user = users.get(name)
     if user is None:
         failure = "there is no such user"
@@ -89,6 +89,8 @@ def authenticate(transport: Transport, users: Users, name: str, host: str, tls: 
 
 def _exchange(transport: Transport, users: Users, name: str, tls: Tls | None) -> str:
     """The server's own proof. Sending it tells the client that the password was right."""
+    from scramp import ScramException, ScramMechanism
+
     verifier = users.verifier(name)
 
     def make_server(mechanism: str, certificate: str | None) -> Any:

@@ -4,7 +4,7 @@ import pytest
 
 from pivot.execution.database import Database
 from pivot.execution.errors import translated
-from pivot.execution.files import FileReader
+from pivot.execution.files.reader import FileReader
 from pivot.storage import Storage
 from pivot.values import text_array
 

@@ -15,15 +15,15 @@ from pivot.sql.dialect.plain_rows import FURTHER_ROWS
 MAX_CHARACTERS = 64 * 2**20
 MAX_TOKENS = 1_000_000  # each costs about a kilobyte by the time that it is planned
 
-_LETTER = r"A-Za-z_\x80-\U0010ffff"
+_LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f])"  # as one class with a range to U+10FFFF, it takes 3 ms to compile
 _MARK = re.compile(
     rf"""
       (?P<quoted>
-          (?<![{_LETTER}0-9$])[eE]'(?:[^'\\]++|''|\\.)*+(?P<escaped_end>')?
+          (?<!{_LETTER}|[0-9$])[eE]'(?:[^'\\]++|''|\\.)*+(?P<escaped_end>')?
         | '(?:[^']++|'')*+(?P<plain_end>')?
         | "(?:[^"]++|"")*+(?P<name_end>")?
       )
-    | (?P<dollar>(?<![{_LETTER}0-9$])\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$)
+    | (?P<dollar>(?<!{_LETTER}|[0-9$])\$(?:{_LETTER}(?:{_LETTER}|[0-9])*+)?\$)
     | (?P<line_comment>--[^\r\n]*+)
     | (?P<block_comment>/\*)
     | (?P<close>\)(?:{FURTHER_ROWS})?|\])

@@ -10,8 +10,6 @@ from __future__ import annotations
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-import regex
-
 from pivot.sql.scalars.regex_syntax import END, START, WORD_EDGE, Character, Group, Node, Parser, Repeat, Special, walk
 
 _ANCHORS = (START, END, "(?m:^)", "(?m:$)")
@@ -117,6 +115,8 @@ class Pattern:
 
     def _first(self, nodes: tuple[Node, ...], following: frozenset[str]) -> frozenset[str]:
         """The sample characters that can come first."""
+        import regex  # slow to import
+
         found: frozenset[str] = frozenset()
         for node in nodes:
             if isinstance(node, Character):

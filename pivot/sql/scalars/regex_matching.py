@@ -7,14 +7,15 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import TypeAlias
-
-import regex
+from typing import TYPE_CHECKING, TypeAlias
 
 from pivot.model.errors import PivotError, SqlState, unsupported
 from pivot.sql.scalars.regex_analysis import Pattern, analysed, preference
 from pivot.sql.scalars.regex_syntax import END, START, Group, Node, Repeat, walk
 from pivot.sql.scalars.texts import invalid
+
+if TYPE_CHECKING:
+    import regex
 
 Span: TypeAlias = tuple[int, int]
 Spans: TypeAlias = list[Span | None]  # the whole match, then each group
@@ -26,6 +27,8 @@ REPLACEMENT_ESCAPE = re.compile(r"\\([1-9&\\]?)")
 
 @lru_cache(maxsize=2048)
 def _compiled(text: str, longest: bool = False) -> regex.Pattern[str]:
+    import regex  # slow to import
+
     return regex.compile(text, regex.POSIX if longest else 0)
 
 

@@ -27,7 +27,7 @@ _COLUMN_WORDS = """
     xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable"""
 _KEYWORDS = RESERVED | set(_COLUMN_WORDS.split())
 _SPECIFIER = re.compile(r"%(?:%|(?:(\d{1,9})\$)?(-*)(?:(\d{1,9})|(\*)(?:(\d{1,9})\$)?)?(.?))", re.DOTALL)
-_IDENTIFIER = re.compile(r'\s*(?:"((?:[^"]|"")+)"|([A-Za-z_\x80-\U0010ffff][\w$\x80-\U0010ffff]*))\s*', re.ASCII)
+_IDENTIFIER = re.compile(r'\s*(?:"((?:[^"]|"")+)"|((?![\d$])(?:[\w$]|[^\x00-\x7f])++))\s*', re.ASCII)
 _FORMS: dict[str, Literal["NFC", "NFD", "NFKC", "NFKD"]] = {"NFC": "NFC", "NFD": "NFD", "NFKC": "NFKC", "NFKD": "NFKD"}
 _ENCODINGS = {"utf8": "utf-8", "unicode": "utf-8", "sqlascii": "utf-8", "latin1": "latin-1", "iso88591": "latin-1"}
 _ENCODINGS |= {"latin2": "iso8859-2", "latin9": "iso8859-15", "koi8r": "koi8-r"}

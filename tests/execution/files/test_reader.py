@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pivot.execution.database import Database
-from pivot.execution.files import FileReader
+from pivot.execution.files.reader import FileReader
 from pivot.model.errors import PivotError, SqlState
 from pivot.storage import Location, Storage
 from tests.support.files import Read
