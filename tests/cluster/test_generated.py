@@ -17,6 +17,9 @@ COLUMNS = {"int2": "s", "int4": "k", "int8": "b", "numeric": "n", "float4": "r",
 COLUMNS |= {"text": "x", "varchar": "v", "date": "d", "timestamp": "ts", "timestamptz": "tz"}
 COLUMNS |= dict.fromkeys(("any", "uncoerced", "anyelement", "anynonarray", "anycompatible"), "i")
 LAST_ARGUMENTS = {"s": "2::int2", "k": "2", "b": "2::int8", "n": "0.3", "f": "2::float8", "r": "2::real", "x": "'a%'"}
+CAST_TO = ("int8", "numeric", "numeric(30,1)", "float8", "text", "date", "timestamp", "timestamptz")
+OTHERS = ("round(w)", "round(w, 1)", "w::int8", "date_trunc('month', ts)", "extract(year FROM d)", "d + 1")
+OTHERS += ("w * w", "w * 0.3", "w / 3", "trunc(w)", "avg(n) OVER (PARTITION BY k)", "round(sum(n) OVER ())")
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +81,21 @@ def test_every_function_that_is_sent(db, kind, known):
     sql = f"SELECT {', '.join(sent)} FROM plain{' GROUP BY k' if kind is Kind.AGGREGATE else ''}"
     remote, local = (sorted(answer(db, mode, sql)[1], key=repr) for mode in ("on", "off"))
     assert remote == local
+
+
+@pytest.mark.parametrize("operator", ["=", "<="])
+def test_a_result_compared_with_a_constant_that_it_can_equal(db, operator):
+    """Optimizers rewrite such comparisons, and a random constant seldom lies on the edge that would show a fault."""
+    db.execute("SET TimeZone = 'UTC'")
+    casts = [f"{column}::{type_}" for column in dict.fromkeys(COLUMNS.values()) for type_ in CAST_TO]
+    sent = [item for item in dict.fromkeys([*calls(Kind.SCALAR), *casts, *OTHERS]) if is_sent(db, item)]
+    assert {"round(n)", "n::int8", "ts::date"} <= set(sent)
+    tests = []
+    for item in sent:
+        values = answer(db, "off", f"SELECT DISTINCT quote_literal({item}) FROM plain ORDER BY 1 NULLS LAST")[1]
+        tests += [f"({item}) {operator} {value.decode()}" for (value,) in values[:: len(values) // 3 + 1] if value]
+    tests = [test for test in tests if is_sent(db, test)]
+    for start in range(0, len(tests), BATCH):
+        sql = f"SELECT {', '.join(tests[start : start + BATCH])} FROM plain"
+        remote, local = (sorted(answer(db, mode, sql)[1], key=repr) for mode in ("on", "off"))
+        assert remote == local, sql

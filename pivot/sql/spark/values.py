@@ -182,7 +182,7 @@ def cast(value: Typed, target: SqlType) -> Typed:
         return value
     if is_exact(source) and is_exact(target):
         # The cluster would cut off a fraction where PostgreSQL rounds it.
-        return forced(rounded(value, 0).sql if target in INTEGER_DIGITS else value.sql, target)
+        return forced(rounded(value, scale(target)).sql, target)
     if source in TIMES and target in TIMES:
         return forced(in_calendar(value).sql, target)
     to_double = target == FLOAT8 and (is_exact(source) or source == FLOAT4)
@@ -194,7 +194,8 @@ def cast(value: Typed, target: SqlType) -> Typed:
 def rounded(value: Typed, decimals: int) -> Typed:
     if decimals >= scale(value.type):
         return value
-    return forced(value.sql, decimal_of(whole_digits(value.type) + 1, decimals))
+    # Compared with a constant, a bare cast is moved onto the constant by Sail, and then nothing is rounded.
+    return opaque(forced(value.sql, decimal_of(whole_digits(value.type) + 1, decimals)))
 
 
 def common_type(types: Sequence[SqlType]) -> SqlType:
